@@ -1,0 +1,1 @@
+"""Rebalances a Kubernetes cluster with the fewest evictions."""

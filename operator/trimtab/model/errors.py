@@ -1,0 +1,17 @@
+"""Errors whose message is all that the user needs to see."""
+
+
+class TrimtabError(Exception):
+    """The work failed."""
+
+
+class InputError(TrimtabError):
+    """A policy, file, flag or kubeconfig is wrong."""
+
+
+class ClusterError(TrimtabError):
+    """The API server could not be reached, or would not do what was asked."""
+
+
+class ForbiddenError(ClusterError):
+    """A permission is missing."""

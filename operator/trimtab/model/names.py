@@ -1,0 +1,45 @@
+"""Labels, annotations and taints that mean something to Trimtab."""
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+REGION = "topology.kubernetes.io/region"
+CURRENT_LABEL = {
+    "failure-domain.beta.kubernetes.io/zone": ZONE,
+    "failure-domain.beta.kubernetes.io/region": REGION,
+}
+LEGACY_LABEL = {current: legacy for legacy, current in CURRENT_LABEL.items()}
+
+STEERING_GATE = "trimtab.dev/steering"
+PROTECT = "trimtab.dev/protect"
+
+MIRROR = "kubernetes.io/config.mirror"
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
+DESCHEDULER_EVICT = "descheduler.alpha.kubernetes.io/evict"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+SAFE_LOCAL_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+EVICTION_COST = "scheduling.koordinator.sh/eviction-cost"
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
+
+# All other annotations are dropped on reading: they are large, and can hold secrets.
+ANNOTATIONS = frozenset(
+    {
+        PROTECT,
+        MIRROR,
+        DELETION_COST,
+        PREFER_NO_EVICTION,
+        DESCHEDULER_EVICT,
+        SAFE_TO_EVICT,
+        SAFE_LOCAL_VOLUMES,
+        DO_NOT_DISRUPT,
+        EVICTION_COST,
+        VOLCANO_GROUP,
+    }
+)
+
+DRAINING_TAINTS = frozenset({"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"})
+AUTOSCALER_TAINTS = DRAINING_TAINTS | {
+    "DeletionCandidateOfClusterAutoscaler",
+    "karpenter.sh/unregistered",
+}

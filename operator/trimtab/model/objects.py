@@ -1,0 +1,167 @@
+"""Kubernetes objects, reduced to what rebalancing needs. Times are seconds since the epoch."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from trimtab.model import names
+from trimtab.model.rules import NodeChoice, Rules, Taint
+from trimtab.model.selectors import Labels, Selector
+
+Resources = Mapping[str, int]
+"""CPU in millicores, everything else in whole units."""
+
+QosClass = Literal["BestEffort", "Burstable", "Guaranteed"]
+
+
+class OwnerRef(Struct, frozen=True, cache_hash=True):
+    kind: str
+    name: str
+    uid: str
+    group: str = "apps"
+
+
+class Pod(Struct, frozen=True):
+    namespace: str
+    name: str
+    uid: str
+    labels: Labels
+    annotations: Labels
+    controller: OwnerRef | None
+    requests: Resources
+    rules: Rules
+    node: str = ""
+    nominated_node: str = ""
+    claims: tuple[str, ...] = ()
+    local_volumes: tuple[str, ...] = ()
+    gates: tuple[str, ...] = ()
+    scheduler: str = "default-scheduler"
+    priority: int = 0
+    priority_class: str = ""
+    can_preempt: bool = True
+    qos: QosClass = "Burstable"
+    in_gang: bool = False
+    grace_seconds: int = 30
+    phase: str = "Running"
+    started: float = 0
+    ready_since: float | None = None
+    terminating: bool = False
+    unschedulable: bool = False
+    preempted: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def seat(self) -> str:
+        """The node where the pod holds room, bound or nominated."""
+        return self.node or self.nominated_node
+
+
+class Node(Struct, frozen=True):
+    name: str
+    labels: Labels
+    annotations: Labels
+    allocatable: Resources
+    taints: tuple[Taint, ...] = ()
+    ready: bool = True
+    cordoned: bool = False
+    terminating: bool = False
+
+    @property
+    def draining(self) -> bool:
+        leaving = any(taint.key in names.DRAINING_TAINTS for taint in self.taints)
+        return self.cordoned or self.terminating or leaving
+
+    def topology(self, key: str) -> str | None:
+        """The node's domain for a key of the policy, under either of the label's names."""
+        other_name = names.LEGACY_LABEL.get(key) or names.CURRENT_LABEL.get(key, key)
+        unlabelled = self.name if key == names.HOSTNAME else None
+        return self.labels.get(key, self.labels.get(other_name, unlabelled))
+
+
+class Namespace(Struct, frozen=True):
+    name: str
+    labels: Labels
+    annotations: Labels
+    terminating: bool = False
+
+
+class Budget(Struct, frozen=True):
+    namespace: str
+    name: str
+    selector: Selector | None
+    allowed: int
+    current: bool = True
+    """Whether its status answers to its latest spec."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Template(Struct, frozen=True):
+    labels: Labels
+    requests: Resources
+    rules: Rules
+    sets_node_name: bool = False
+
+
+class Owner(Struct, frozen=True):
+    """A Deployment, ReplicaSet, StatefulSet, ReplicationController or Job."""
+
+    namespace: str
+    ref: OwnerRef
+    controller: OwnerRef | None
+    template: Template | None
+    selector: Selector | None
+    replicas: int | None
+    min_ready_seconds: int = 0
+    current: bool = True
+    """Whether its controller has seen its latest spec."""
+    revision: str = ""
+    """The revision that a StatefulSet gives its new pods."""
+    ordered: bool = False
+    terminating: bool = False
+
+
+class Claim(Struct, frozen=True):
+    namespace: str
+    name: str
+    volume: str
+    access_modes: tuple[str, ...] = ()
+    terminating: bool = False
+
+
+class Disk(Struct, frozen=True):
+    """What counts against a node's attach limit."""
+
+    driver: str
+    handle: str
+
+
+class Volume(Struct, frozen=True):
+    name: str
+    labels: Labels
+    affinity: NodeChoice | None = None
+    disk: Disk | None = None
+
+
+class AttachLimits(Struct, frozen=True):
+    node: str
+    by_driver: Mapping[str, int]
+
+
+class Attachment(Struct, frozen=True):
+    name: str
+    node: str
+    volume: str
+
+
+ClusterObject = Pod | Node | Namespace | Budget | Owner | Claim | Volume | AttachLimits | Attachment

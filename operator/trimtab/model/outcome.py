@@ -1,0 +1,53 @@
+"""What a run did."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from trimtab.model.plan import Move, Plan
+
+
+class Result(StrEnum):
+    LANDED = "Landed"
+    AS_GOOD = "LandedAsGood"
+    MISSED = "Missed"
+    NOT_READY = "NotReady"
+    UNVERIFIED = "Unverified"
+    REFUSED = "Refused"
+    GONE = "Gone"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    move: Move
+    wave: int
+    result: Result
+    replacement: str = ""
+    node: str = ""
+    message: str = ""
+
+    @property
+    def evicted(self) -> bool:
+        return self.result not in (Result.REFUSED, Result.GONE)
+
+
+class Ending(StrEnum):
+    REPORTED = "Reported"
+    COMPLETED = "Completed"
+    STOPPED = "Stopped"
+    """Trimtab chose to go no further."""
+    FAILED = "Failed"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: Plan
+    """The first one. After a surprise the attempts follow a new plan."""
+    ending: Ending
+    message: str = ""
+    steering: str = ""
+    attempts: tuple[Attempt, ...] = ()
+    replans: int = 0
+
+    @property
+    def evictions(self) -> int:
+        return sum(attempt.evicted for attempt in self.attempts)

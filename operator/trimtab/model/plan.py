@@ -1,0 +1,101 @@
+"""What Trimtab means to do, and what it leaves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from trimtab.model.objects import Pod
+from trimtab.model.refusal import Refusal
+
+Score = tuple[int, ...]
+"""How far a layout is from each rank of the goals, the weightiest first. Zero is met."""
+
+
+@dataclass(frozen=True)
+class Move:
+    pod: Pod
+    workload: str
+    target: str
+    reason: str = ""
+    as_good: frozenset[str] = frozenset()
+    """Other nodes that would also be a gain, when the scheduler chooses freely."""
+
+    @property
+    def source(self) -> str:
+        return self.pod.node
+
+
+@dataclass(frozen=True)
+class Wave:
+    """Pods that are evicted together. Their replacements are placed in this order."""
+
+    moves: tuple[Move, ...]
+    swap: bool = False
+    """Whether the replacements need the room that this wave's own pods leave."""
+    gain: Score = ()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that a goal is not content with, before the plan or after it."""
+
+    goal: str
+    subject: str
+    topology_key: str
+    wants: str
+    before: Mapping[str, int]
+    after: Mapping[str, int]
+    """Pods by domain. Among many domains, the empty ones are left out."""
+    domains: int
+    met: bool
+    obstacles: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RankScore:
+    name: str
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
+class GoalScore:
+    name: str
+    ranks: tuple[RankScore, ...]
+
+    @property
+    def before(self) -> int:
+        return sum(rank.before for rank in self.ranks)
+
+    @property
+    def after(self) -> int:
+        return sum(rank.after for rank in self.ranks)
+
+
+class Cut(StrEnum):
+    """What kept a plan from going further."""
+
+    EVICTIONS = "MaxEvictions"
+    TIME = "MaxPlanningTime"
+    ORDER = "NoSafeOrder"
+    UNHEALTHY_NODES = "UnhealthyNodes"
+
+
+@dataclass(frozen=True)
+class Plan:
+    waves: tuple[Wave, ...]
+    goals: tuple[GoalScore, ...]
+    findings: tuple[Finding, ...]
+    refusals: tuple[Refusal, ...]
+    lower_bound: int
+    """No plan that does as well on every rank has fewer evictions."""
+    optimal: bool
+    """Proved: no plan within the limits scores better, or as well with fewer evictions."""
+    cut_short: Mapping[Cut, str]
+    steered: bool
+    nodes: int
+    pods: int
+
+    @property
+    def moves(self) -> list[Move]:
+        return [move for wave in self.waves for move in wave.moves]

@@ -1,0 +1,42 @@
+"""Why a pod stays where it is."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Reason(StrEnum):
+    DAEMON_SET = "DaemonSet"
+    MIRROR = "Mirror"
+    UNMANAGED = "Unmanaged"
+    TERMINATING = "Terminating"
+    TRIMTAB = "Trimtab"
+    ROLLOUT = "Rollout"
+    SCALING = "Scaling"
+    UNAVAILABLE = "Unavailable"
+    NODE_NAME = "NodeName"
+    NODE_NOT_READY = "NodeNotReady"
+    BUDGET = "Budget"
+    SEVERAL_BUDGETS = "SeveralBudgets"
+    OPT_OUT = "OptOut"
+    OUT_OF_SCOPE = "OutOfScope"
+    TOO_YOUNG = "TooYoung"
+    UNMODELLED = "Unmodelled"
+    VOLUME = "Volume"
+    BACK_OFF = "BackOff"
+    EVICTION_REFUSED = "EvictionRefused"
+    BYSTANDER = "Bystander"
+    SYSTEM_CRITICAL = "SystemCritical"
+    LOCAL_STORAGE = "LocalStorage"
+    SINGLE_REPLICA = "SingleReplica"
+    JOB = "Job"
+    GANG = "Gang"
+    OTHER_SCHEDULER = "OtherScheduler"
+    PERSISTENT_VOLUME = "PersistentVolume"
+    WITHOUT_BUDGET = "WithoutBudget"
+
+
+class Refusal(Struct, frozen=True):
+    pod: str
+    reason: Reason
+    message: str

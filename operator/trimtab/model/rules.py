@@ -1,0 +1,77 @@
+"""What a pod asks of the node that it runs on."""
+
+from msgspec import Struct
+
+from trimtab.model.selectors import Selector
+
+
+class Taint(Struct, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' * bool(self.value)}{self.value}:{self.effect}"
+
+
+class Toleration(Struct, frozen=True):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+
+class NodeTerm(Struct, frozen=True):
+    labels: Selector = Selector()
+    fields: Selector = Selector()
+
+
+NodeChoice = tuple[NodeTerm, ...]
+"""A node must match one of the terms."""
+
+
+class NodeRules(Struct, frozen=True, cache_hash=True):
+    """The rules that depend on the node alone."""
+
+    required: tuple[NodeChoice, ...] = ()
+    preferred: tuple[tuple[int, NodeTerm], ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class PodTerm(Struct, frozen=True, cache_hash=True):
+    topology_key: str
+    selector: Selector | None
+    namespaces: tuple[str, ...]
+    namespace_selector: Selector | None = None
+
+
+class SpreadRule(Struct, frozen=True):
+    topology_key: str
+    selector: Selector | None
+    max_skew: int
+    hard: bool
+    min_domains: int = 1
+    honor_affinity: bool = True
+    honor_taints: bool = False
+
+
+class HostPort(Struct, frozen=True):
+    port: int
+    protocol: str = "TCP"
+    address: str = "0.0.0.0"
+
+
+class Rules(Struct, frozen=True, cache_hash=True):
+    node: NodeRules = NodeRules()
+    ports: tuple[HostPort, ...] = ()
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    weighted_terms: tuple[tuple[int, PodTerm], ...] = ()
+    """Preferred pod affinity; a negative weight repels."""
+    spread: tuple[SpreadRule, ...] = ()
+    unmodelled: tuple[str, ...] = ()
+    """What else the pod asks for, which Trimtab cannot judge."""
+
+    @property
+    def hard_spread(self) -> list[SpreadRule]:
+        return [rule for rule in self.spread if rule.hard]

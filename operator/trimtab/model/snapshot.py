@@ -1,0 +1,120 @@
+"""A cluster at one moment."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from trimtab.model.objects import (
+    AttachLimits,
+    Attachment,
+    Budget,
+    Claim,
+    ClusterObject,
+    Namespace,
+    Node,
+    Owner,
+    Pod,
+    Volume,
+)
+from trimtab.model.selectors import Labels, SelectorIndex
+from trimtab.model.workload import Workload, workloads_of
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Everything is ordered by name, so that the order of the input cannot change a plan."""
+
+    now: float
+    nodes: Mapping[str, Node]
+    pods: tuple[Pod, ...]
+    namespaces: Mapping[str, Namespace]
+    budgets: tuple[Budget, ...]
+    owners: Mapping[str, Owner]
+    claims: Mapping[tuple[str, str], Claim]
+    volumes: Mapping[str, Volume]
+    attach_limits: Mapping[str, Mapping[str, int]]
+    attachments: tuple[Attachment, ...]
+    owner_kinds: frozenset[tuple[str, str]]
+    """Groups and kinds of owner that were listed: one of these that is absent is gone."""
+
+    @classmethod
+    def of(
+        cls,
+        objects: Iterable[ClusterObject],
+        now: float,
+        owner_kinds: Iterable[tuple[str, str]] = (),
+    ) -> "Snapshot":
+        kinds: dict[type, list[Any]] = defaultdict(list)
+        for item in objects:
+            kinds[type(item)].append(item)
+        listed = {(owner.ref.group, owner.ref.kind) for owner in kinds[Owner]}
+        return cls(
+            now=now,
+            nodes={node.name: node for node in sorted(kinds[Node], key=lambda node: node.name)},
+            pods=_unfinished(kinds[Pod]),
+            namespaces={namespace.name: namespace for namespace in kinds[Namespace]},
+            budgets=tuple(sorted(kinds[Budget], key=lambda budget: budget.key)),
+            owners={owner.ref.uid: owner for owner in kinds[Owner]},
+            claims={(claim.namespace, claim.name): claim for claim in kinds[Claim]},
+            volumes={volume.name: volume for volume in kinds[Volume]},
+            attach_limits={limits.node: limits.by_driver for limits in kinds[AttachLimits]},
+            attachments=tuple(kinds[Attachment]),
+            owner_kinds=frozenset({*owner_kinds, *listed}),
+        )
+
+    def with_pods(self, pods: Iterable[Pod]) -> "Snapshot":
+        return replace(self, pods=_unfinished(pods))
+
+    def namespace_labels(self, name: str) -> Labels:
+        namespace = self.namespaces.get(name)
+        return {"kubernetes.io/metadata.name": name, **(namespace.labels if namespace else {})}
+
+    def budgets_for(self, pod: Pod) -> list[Budget]:
+        index = self._budget_indexes.get(pod.namespace)
+        return list(index.matching(pod.labels)) if index else []
+
+    def workload_of(self, pod: Pod) -> Workload | None:
+        return self._workloads.get(pod.controller.uid) if pod.controller else None
+
+    def owner_of(self, pod: Pod) -> Owner | None:
+        return self.owners.get(pod.controller.uid) if pod.controller else None
+
+    def users_of(self, claim: Claim) -> list[Pod]:
+        return self._claim_users.get((claim.namespace, claim.name), [])
+
+    @cached_property
+    def pods_by_uid(self) -> Mapping[str, Pod]:
+        return {pod.uid: pod for pod in self.pods}
+
+    @cached_property
+    def waiting(self) -> list[Pod]:
+        """Pods that the scheduler is trying to place: one for each controller."""
+        pods = (pod for pod in self.pods if not (pod.seat or pod.gates or pod.terminating))
+        return list({pod.controller or pod.uid: pod for pod in pods}.values())
+
+    @cached_property
+    def _workloads(self) -> Mapping[str, Workload]:
+        return workloads_of(self.pods, self.owners, self.now)
+
+    @cached_property
+    def _budget_indexes(self) -> Mapping[str, SelectorIndex[Budget]]:
+        indexes: dict[str, SelectorIndex[Budget]] = defaultdict(SelectorIndex)
+        for budget in self.budgets:
+            if budget.selector is not None:
+                indexes[budget.namespace].add(budget, budget.selector)
+        return indexes
+
+    @cached_property
+    def _claim_users(self) -> Mapping[tuple[str, str], list[Pod]]:
+        users = defaultdict(list)
+        for pod in self.pods:
+            for claim in pod.claims:
+                users[pod.namespace, claim].append(pod)
+        return users
+
+
+def _unfinished(pods: Iterable[Pod]) -> tuple[Pod, ...]:
+    live = (pod for pod in pods if not pod.finished)
+    return tuple(sorted(live, key=lambda pod: (pod.namespace, pod.name, pod.uid)))

@@ -1,0 +1,1 @@
+"""What kube-scheduler would decide, worked out from a snapshot."""

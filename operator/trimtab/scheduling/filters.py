@@ -1,0 +1,170 @@
+"""kube-scheduler's filters: may this pod start on that node?"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from trimtab.model.objects import Node, Pod
+from trimtab.model.rules import HostPort, PodTerm, SpreadRule
+from trimtab.model.snapshot import Snapshot
+from trimtab.scheduling.nodes import node_objection
+from trimtab.scheduling.placement import Placement, as_term, selects
+from trimtab.scheduling.volumes import Reach, claims_of, disks_of, unusable_claim, volumes_of
+
+Filter = Callable[[Node], str | None]
+"""Gives its objection to a node, if it has one."""
+
+
+def filter_for(pod: Pod, placement: Placement) -> Filter:
+    """All filters for a pod that is not in the placement. It holds until the placement changes."""
+    filters = list(_filters(pod, placement))
+
+    def first_objection(node: Node) -> str | None:
+        for each in filters:
+            if objection := each(node):
+                return objection
+        return None
+
+    return first_objection
+
+
+def _filters(pod: Pod, placement: Placement) -> Iterator[Filter]:
+    yield lambda node: node_objection(pod.rules.node, node)
+    if pod.claims:
+        yield _volumes(pod, placement)
+    if pod.rules.ports:
+        yield _ports(pod, placement)
+    if pod.rules.affinity:
+        yield _affinity(pod, placement)
+    if pod.rules.anti_affinity or placement.has_repellers:
+        yield _anti_affinity(pod, placement)
+    for rule in pod.rules.hard_spread:
+        yield _spread(pod, rule, placement)
+    yield _resources(pod, placement)
+
+
+def _resources(pod: Pod, placement: Placement) -> Filter:
+    def objection(node: Node) -> str | None:
+        for resource, amount in pod.requests.items():
+            if amount > 0 and amount > placement.free(node, resource):
+                return f"not enough {resource}"
+        return "too many pods" if placement.free(node, "pods") < 1 else None
+
+    return objection
+
+
+def clashing_port(wanted: Iterable[HostPort], taken: Iterable[HostPort]) -> HostPort | None:
+    for other in taken:
+        for port in wanted:
+            shared = port.address == other.address or "0.0.0.0" in (port.address, other.address)
+            if shared and (port.port, port.protocol) == (other.port, other.protocol):
+                return port
+    return None
+
+
+def _ports(pod: Pod, placement: Placement) -> Filter:
+    def objection(node: Node) -> str | None:
+        taken = (port for other in placement.on(node).values() for port in other.rules.ports)
+        port = clashing_port(pod.rules.ports, taken)
+        return f"host port {port.port}/{port.protocol} is taken" if port else None
+
+    return objection
+
+
+def _volumes(pod: Pod, placement: Placement) -> Filter:
+    snapshot = placement.snapshot
+    everywhere = unusable_claim(pod, snapshot)
+    for claim in claims_of(pod, snapshot):
+        exclusive = "ReadWriteOncePod" in claim.access_modes
+        if exclusive and placement.claim_in_use(claim.namespace, claim.name):
+            everywhere = f"claim {claim.name} is ReadWriteOncePod and in use"
+    reaches = [Reach.of(volume) for volume in volumes_of(pod, snapshot)]
+    disks = disks_of(pod, snapshot)
+
+    def objection(node: Node) -> str | None:
+        if everywhere:
+            return everywhere
+        if not all(reach.includes(node) for reach in reaches):
+            return "its volume cannot be reached from there"
+        if limits := snapshot.attach_limits.get(node.name):
+            attached = placement.disks_on(node)
+            after = Counter(disk.driver for disk in attached | disks)
+            for driver in sorted({disk.driver for disk in disks - attached} & limits.keys()):
+                if after[driver] > limits[driver]:
+                    return f"attach limit of {driver} is reached"
+        return None
+
+    return objection
+
+
+def _affinity(pod: Pod, placement: Placement) -> Filter:
+    terms, snapshot = pod.rules.affinity, placement.snapshot
+    company = {
+        (term.topology_key, labels[term.topology_key])
+        for other in placement.selected_by(terms[0])
+        if other.node and all(selects(term, other, snapshot) for term in terms)
+        for labels in [placement.node_of(other).labels]
+        for term in terms
+        if term.topology_key in labels
+    }
+    first_of_its_kind = not company and all(selects(term, pod, snapshot) for term in terms)
+
+    def objection(node: Node) -> str | None:
+        for key in (term.topology_key for term in terms):
+            if key not in node.labels:
+                return f"no {key} label for its pod affinity"
+            if not first_of_its_kind and (key, node.labels[key]) not in company:
+                return "pod affinity is not met"
+        return None
+
+    return objection
+
+
+def _anti_affinity(pod: Pod, placement: Placement) -> Filter:
+    own = (
+        (term, other) for term in pod.rules.anti_affinity for other in placement.selected_by(term)
+    )
+    closed: dict[str, dict[str, str]] = {}
+    for pairs, message in (
+        (placement.repelling(pod), "another pod's anti-affinity"),
+        (own, "its own anti-affinity"),
+    ):
+        for term, other in pairs:
+            if (value := placement.node_of(other).labels.get(term.topology_key)) is not None:
+                closed.setdefault(term.topology_key, {})[value] = message
+
+    def objection(node: Node) -> str | None:
+        for key, values in closed.items():
+            if node.labels.get(key) in values:
+                return values[node.labels[key]]
+        return None
+
+    return objection
+
+
+def _spread(pod: Pod, rule: SpreadRule, placement: Placement) -> Filter:
+    key, domains = rule.topology_key, placement.spread_domains(pod.rules, rule)
+    counted = placement.counted_by(rule, pod.namespace)
+    counts = Counter(domains[other.seat] for other in counted if other.seat in domains)
+    domain_count = len(set(domains.values()))
+    all_occupied = len(counts) == domain_count >= rule.min_domains
+    least = min(counts.values()) if all_occupied else 0
+    itself = selects(as_term(rule, pod.namespace), pod, placement.snapshot)
+
+    def objection(node: Node) -> str | None:
+        if key not in node.labels:
+            return f"no {key} label for its spread rule"
+        if counts[node.labels[key]] + itself - least > rule.max_skew:
+            return f"its spread rule on {key}"
+        return None
+
+    return objection
+
+
+def order_matters(first: Pod, second: Pod, snapshot: Snapshot) -> bool:
+    """Whether one of two pods may pass the filters only before, or only after, the other."""
+
+    def watches(pod: Pod, other: Pod) -> bool:
+        spread: Iterable[PodTerm] = (as_term(r, pod.namespace) for r in pod.rules.hard_spread)
+        return any(selects(term, other, snapshot) for term in (*pod.rules.affinity, *spread))
+
+    return watches(first, second) or watches(second, first)

@@ -1,0 +1,159 @@
+"""Which pods are where, indexed for the filters."""
+
+import copy
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from trimtab.model.objects import Disk, Node, Pod
+from trimtab.model.rules import NodeRules, PodTerm, Rules, SpreadRule
+from trimtab.model.selectors import LabelIndex, SelectorIndex
+from trimtab.model.snapshot import Snapshot
+from trimtab.scheduling.nodes import meets_affinity, repelling_taint
+from trimtab.scheduling.volumes import disks_of
+
+
+class Placement:
+    """Starts as the snapshot; pods can then be added and removed to try moves out."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.pods: dict[str, Pod] = {}
+        self._on: dict[str, dict[str, Pod]] = {name: {} for name in snapshot.nodes}
+        self._used: dict[str, dict[str, int]] = {name: defaultdict(int) for name in snapshot.nodes}
+        self._claim_users: Counter[tuple[str, str]] = Counter()
+        self._by_labels: LabelIndex[str] | None = None
+        self._repellers: dict[PodTerm, dict[str, Pod]] = {}
+        self._repelling_terms: SelectorIndex[PodTerm] = SelectorIndex()
+        self._spread_nodes: dict[object, Mapping[str, str]] = {}
+        for pod in snapshot.pods:
+            if pod.seat in snapshot.nodes:
+                self.add(pod)
+
+    def copy(self) -> "Placement":
+        twin = copy.copy(self)
+        twin.pods, twin._by_labels = dict(self.pods), None
+        twin._on = {name: dict(pods) for name, pods in self._on.items()}
+        twin._used = {name: used.copy() for name, used in self._used.items()}
+        twin._claim_users = self._claim_users.copy()
+        twin._repellers = {term: dict(pods) for term, pods in self._repellers.items()}
+        return twin
+
+    def add(self, pod: Pod) -> None:
+        self.pods[pod.uid] = self._on[pod.seat][pod.uid] = pod
+        self._account(pod, 1)
+        if self._by_labels:
+            self._by_labels.add(pod.uid, pod.labels)
+        for term in pod.rules.anti_affinity:
+            if term not in self._repellers and term.selector is not None:
+                self._repelling_terms.add(term, term.selector)
+            self._repellers.setdefault(term, {})[pod.uid] = pod
+
+    def remove(self, uid: str) -> Pod:
+        pod = self.pods.pop(uid)
+        del self._on[pod.seat][uid]
+        self._account(pod, -1)
+        if self._by_labels:
+            self._by_labels.remove(uid)
+        for term in pod.rules.anti_affinity:
+            self._repellers[term].pop(uid, None)
+        return pod
+
+    def _account(self, pod: Pod, sign: int) -> None:
+        used = self._used[pod.seat]
+        for resource, amount in pod.requests.items():
+            used[resource] += sign * amount
+        for claim in pod.claims:
+            self._claim_users[pod.namespace, claim] += sign
+
+    def on(self, node: Node) -> Mapping[str, Pod]:
+        return self._on[node.name]
+
+    def node_of(self, pod: Pod) -> Node:
+        return self.snapshot.nodes[pod.seat]
+
+    def free(self, node: Node, resource: str) -> int:
+        used = len(self._on[node.name]) if resource == "pods" else self._used[node.name][resource]
+        return node.allocatable.get(resource, 0) - used
+
+    def claim_in_use(self, namespace: str, name: str) -> bool:
+        return self._claim_users[namespace, name] > 0
+
+    def disks_on(self, node: Node) -> set[Disk]:
+        mounted = (disks_of(pod, self.snapshot) for pod in self.on(node).values() if pod.claims)
+        return self._left_attached[node.name].union(*mounted)
+
+    @cached_property
+    def _left_attached(self) -> Mapping[str, set[Disk]]:
+        """Attachments that no pod on the node accounts for; the others go when their pod does."""
+        left: dict[str, set[Disk]] = defaultdict(set)
+        for attachment in self.snapshot.attachments:
+            volume = self.snapshot.volumes.get(attachment.volume)
+            if volume and volume.disk:
+                left[attachment.node].add(volume.disk)
+        for pod in self.snapshot.pods:
+            if pod.claims:
+                left[pod.seat] -= disks_of(pod, self.snapshot)
+        return left
+
+    @property
+    def _label_index(self) -> LabelIndex[str]:
+        if self._by_labels is None:
+            self._by_labels = LabelIndex()
+            for pod in self.pods.values():
+                self._by_labels.add(pod.uid, pod.labels)
+        return self._by_labels
+
+    def selected_by(self, term: PodTerm) -> Iterator[Pod]:
+        if term.selector is not None:
+            pods = map(self.pods.__getitem__, self._label_index.select(term.selector))
+            yield from (pod for pod in pods if covers(term, pod.namespace, self.snapshot))
+
+    def counted_by(self, rule: SpreadRule, namespace: str) -> Iterator[Pod]:
+        return (pod for pod in self.selected_by(as_term(rule, namespace)) if not pod.terminating)
+
+    @property
+    def has_repellers(self) -> bool:
+        return bool(self._repellers)
+
+    def repelling(self, pod: Pod) -> Iterator[tuple[PodTerm, Pod]]:
+        """The placed pods whose anti-affinity selects this one."""
+        for term in self._repelling_terms.matching(pod.labels):
+            if covers(term, pod.namespace, self.snapshot):
+                yield from ((term, other) for other in self._repellers.get(term, {}).values())
+
+    def spread_domains(self, rules: Rules, rule: SpreadRule) -> Mapping[str, str]:
+        """The domain of each node that takes part in a spread rule."""
+        keys = frozenset(other.topology_key for other in rules.spread if other.hard == rule.hard)
+        asked = NodeRules(required=rules.node.required, tolerations=rules.node.tolerations)
+        signature = (keys, asked, rule.topology_key, rule.honor_affinity, rule.honor_taints)
+        if signature not in self._spread_nodes:
+            self._spread_nodes[signature] = {
+                node.name: node.labels[rule.topology_key]
+                for node in self.snapshot.nodes.values()
+                if keys <= node.labels.keys()
+                and not (rule.honor_affinity and not meets_affinity(asked, node))
+                and not (rule.honor_taints and repelling_taint(asked, node))
+            }
+        return self._spread_nodes[signature]
+
+
+def as_term(rule: SpreadRule, namespace: str) -> PodTerm:
+    """The pods that a spread rule counts. Unlike in affinity, `{}` selects none."""
+    selector = rule.selector if rule.selector and rule.selector.requirements else None
+    return PodTerm(rule.topology_key, selector, (namespace,))
+
+
+def covers(term: PodTerm, namespace: str, snapshot: Snapshot) -> bool:
+    return namespace in term.namespaces or (
+        term.namespace_selector is not None
+        and term.namespace_selector.matches(snapshot.namespace_labels(namespace))
+    )
+
+
+def selects(term: PodTerm, pod: Pod, snapshot: Snapshot) -> bool:
+    return (
+        term.selector is not None
+        and term.selector.matches(pod.labels)
+        and covers(term, pod.namespace, snapshot)
+    )
