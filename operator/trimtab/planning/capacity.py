@@ -1,0 +1,62 @@
+"""Room on nodes and the size of pods as arrays. Pod slots and attach limits are resources too."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from trimtab.model.objects import Node, Pod
+from trimtab.planning.bounds import Numbers
+from trimtab.planning.census import Census
+from trimtab.scheduling.volumes import disks_of
+
+UNLIMITED = 2**60
+
+
+@dataclass(frozen=True)
+class Capacity:
+    room: Numbers
+    """By resource and node. Below zero where a node is overcommitted."""
+    size: Numbers
+    """The same shape: what the node has in all, and at least 1."""
+    needs: Mapping[int, Numbers]
+    """By group, what a replacement takes."""
+    frees: Mapping[int, Numbers]
+    """By group, what an evicted pod gives back."""
+
+    @classmethod
+    def of(cls, census: Census, mobile: Collection[int]) -> "Capacity":
+        snapshot, placement = census.snapshot, census.placement
+        groups = [census.groups[index] for index in mobile]
+        resources = sorted({"pods"}.union(*(group.replacement.requests for group in groups)))
+        drivers = sorted({name for limits in snapshot.attach_limits.values() for name in limits})
+        users = Counter(d for pod in snapshot.pods if pod.claims for d in disks_of(pod, snapshot))
+
+        def vector(pod: Pod, disks: Mapping[str, int]) -> Numbers:
+            requests = {**pod.requests, "pods": 1}
+            amounts = [requests.get(name, 0) for name in resources]
+            return np.array(amounts + [disks.get(name, 0) for name in drivers], dtype=np.int64)
+
+        def room(node: Node) -> list[int]:
+            limits = snapshot.attach_limits.get(node.name, {})
+            attached = Counter(disk.driver for disk in placement.disks_on(node)) if limits else {}
+            slots = [limits.get(name, UNLIMITED) - attached.get(name, 0) for name in drivers]
+            return [max(-UNLIMITED, placement.free(node, name)) for name in resources] + slots
+
+        def size(node: Node) -> list[int]:
+            return [node.allocatable.get(name) or 1 for name in resources] + [1] * len(drivers)
+
+        needs, frees = {}, {}
+        for group in groups:
+            disks = disks_of(group.sample, snapshot)
+            needs[group.index] = vector(group.replacement, Counter(d.driver for d in disks))
+            # A disk that other pods use too may stay attached.
+            own = Counter(disk.driver for disk in disks if users[disk] == 1)
+            frees[group.index] = vector(group.sample, own)
+        shape = (len(census.nodes), len(resources) + len(drivers))
+        rooms, sizes = (
+            np.array([row(node) for node in census.nodes], dtype=np.int64).reshape(shape).T.copy()
+            for row in (room, size)
+        )
+        return cls(rooms, sizes, needs, frees)

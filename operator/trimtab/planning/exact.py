@@ -1,0 +1,135 @@
+"""Improves a layout with the ILP: rank by rank, then evictions, then victims.
+
+The layout stays outside the solver. Each solve asks only for something better, so "infeasible" is
+the proof that there is nothing better.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trimtab.model.plan import Score
+from trimtab.planning.bounds import Want
+from trimtab.planning.deadline import Deadline
+from trimtab.planning.formulation import DeadEnd, Formulation, Scope, scaled
+from trimtab.planning.greedy import Floors
+from trimtab.planning.ilp import Terms
+from trimtab.planning.layout import Layout
+from trimtab.planning.proof import by_rank
+
+_ROUNDING = 1e-4
+
+
+@dataclass(frozen=True)
+class Effort:
+    branches: int
+    move_gap: float = 0.9
+    """How far above the bound the number of evictions may stay."""
+    keep_met: bool = False
+    """Hold wants that are met as hard: a smaller model, whose verdicts prove nothing."""
+
+
+class Exact:
+    def __init__(
+        self,
+        layout: Layout,
+        scope: Scope,
+        floors: Floors,
+        effort: Effort,
+        deadline: Deadline,
+        dead_ends: Sequence[DeadEnd] = (),
+    ) -> None:
+        self._layout, self._scope, self._floors = layout, scope, floors
+        self._effort, self._deadline, self._dead_ends = effort, deadline, dead_ends
+        counting = layout.problem.wants_counting
+        self._wants = list(dict.fromkeys(want for group in scope for want in counting[group]))
+        self._floor = by_rank(layout.problem, ((want, floors[want]) for want in self._wants))
+
+    def _score(self) -> Score:
+        penalties = ((want, self._layout.penalty(want)) for want in self._wants)
+        return by_rank(self._layout.problem, penalties)
+
+    def reach_floors(self) -> int | None:
+        """Try for every want's floor at once. Gives a bound on the moves, or None on failure."""
+        if self._score() == self._floor:
+            return self.fewest_moves()
+        model = self._model(self._floor)
+        bound = self._take_best(model, model.moves, self._effort.move_gap)
+        return self._moves_bound(model, bound) if self._score() == self._floor else None
+
+    def best_score(self) -> bool:
+        """Whether the score is proved the best, afterwards."""
+        proved = True
+        for rank, floor in enumerate(self._floor):
+            if (score := self._score())[rank] == floor:
+                continue
+            model = self._model(score[:rank], improving=rank)
+            penalty = self._penalty(model, rank)
+            model.program.require(penalty, at_most=score[rank] - 1)
+            # Evictions weigh in a little, so that an answer cut short is not a wild one.
+            most_moves = min(model.program.span(model.moves)[1], self._layout.problem.allowance)
+            weight = 2 * (most_moves + 1)
+            bound = self._take_best(model, scaled(penalty, weight) | model.moves, most_moves + 0.5)
+            reached = self._score()[rank]
+            proved &= reached == floor or (
+                bound - _ROUNDING > weight * (reached - 1) + most_moves and self._trusted
+            )
+        return proved
+
+    def fewest_moves(self) -> int:
+        """Gives the fewest moves that any layout with this score, or a better one, could have."""
+        if not (moves := self._layout.moves):
+            return 0
+        model = self._model(self._score())
+        model.program.require(model.moves, at_most=moves - model.moves_elsewhere - 1)
+        return self._moves_bound(model, self._take_best(model, model.moves, self._effort.move_gap))
+
+    def cheapest_victims(self) -> None:
+        model, moves = self._model(self._score()), self._layout.moves
+        model.program.require(model.moves, at_most=moves - model.moves_elsewhere)
+        self._take_best(model, scaled(model.price, moves + 1) | model.unwelcome, 0.9)
+
+    @property
+    def _trusted(self) -> bool:
+        return not (self._effort.keep_met or self._dead_ends)
+
+    def _moves_bound(self, model: Formulation, bound: float) -> int:
+        if not self._trusted or bound == -math.inf:
+            return 0
+        return math.ceil(min(self._layout.moves, model.moves_elsewhere + bound - _ROUNDING))
+
+    def _model(self, ceilings: Score, improving: int | None = None) -> Formulation:
+        """Holds the first ranks to `ceilings`, and leaves the others free."""
+        layout, rank_of = self._layout, self._layout.problem.rank_of
+        tight = {rank for rank, ceiling in enumerate(ceilings) if ceiling == self._floor[rank]}
+        held = {*range(len(ceilings)), improving} if self._effort.keep_met else set()
+        self._met: dict[Want, None] = {
+            want: None
+            for want in self._wants
+            if (rank_of[want] in tight and not self._floors[want])
+            or (rank_of[want] in held and not layout.penalty(want))
+        }
+        model = Formulation(layout, self._scope, self._met)
+        for rank, ceiling in enumerate(ceilings):
+            model.program.require(self._penalty(model, rank), at_most=ceiling)
+        for dead_end in self._dead_ends:
+            model.avoid(dead_end)
+        return model
+
+    def _penalty(self, model: Formulation, rank: int) -> Terms:
+        terms: dict[int, float] = {}
+        for want in self._wants:
+            if self._layout.problem.rank_of[want] == rank and want not in self._met:
+                terms |= model.penalty(want)
+        return terms
+
+    def _take_best(self, model: Formulation, objective: Terms, gap: float) -> float:
+        """Adopt the solver's answer if plain code agrees that it is legal and better."""
+        layout = self._layout
+        solution = model.program.minimise(objective, gap, self._effort.branches, self._deadline)
+        if solution.values is not None:
+            value = layout.value()
+            undo = layout.assign(model.changes(solution.values))
+            if not (layout.is_legal(undo) and layout.value() < value):
+                layout.assign(undo)
+        return solution.bound

@@ -1,0 +1,141 @@
+"""A target layout under construction, as changes to today's."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from trimtab.model.objects import Pod
+from trimtab.model.plan import Score
+from trimtab.planning.bounds import OUTSIDE, Want
+from trimtab.planning.guards import Guard
+from trimtab.planning.problem import Problem
+
+Cell = tuple[int, int]
+"""A group and a node."""
+Changes = Mapping[Cell, int]
+"""Pods gained or, below zero, lost."""
+
+
+class Layout:
+    def __init__(self, problem: Problem, changes: Changes | None = None) -> None:
+        self.problem = problem
+        self.room = problem.capacity.room.copy()
+        self.tallies = {rule: tally.copy() for rule, tally in problem.origin.items()}
+        self.deltas: dict[int, dict[int, int]] = {group: {} for group in problem.movable}
+        self.moves = 0
+        self._penalties = dict.fromkeys(problem.rank_of, 0)
+        self._score = [0] * len(problem.ranks)
+        self._stale = set(problem.rank_of)
+        self.assign(changes or {})
+
+    def shift(self, group: int, node: int, pods: int) -> None:
+        problem, deltas = self.problem, self.deltas[group]
+        old = deltas.pop(node, 0)
+        if new := old + pods:
+            deltas[node] = new
+        if arrived := max(new, 0) - max(old, 0):
+            self.room[:, node] -= arrived * problem.capacity.needs[group]
+        if left := max(-new, 0) - max(-old, 0):
+            self.room[:, node] += left * problem.capacity.frees[group]
+            self.moves += left
+        for want in problem.wants_counting[group]:
+            self.tallies[want].shift(group, node, pods)
+            self._stale.add(want)
+        for guard in problem.guards_involving[group]:
+            if group in guard.bound.weights:
+                self.tallies[guard].shift(group, node, pods)
+
+    def move(self, group: int, source: int, target: int) -> None:
+        self.shift(group, source, -1)
+        self.shift(group, target, 1)
+
+    def assign(self, changes: Changes) -> Changes:
+        """Set these cells, and return what would set them back."""
+        before = {}
+        for (group, node), delta in changes.items():
+            if (old := self.delta(group, node)) != delta:
+                before[group, node] = old
+                self.shift(group, node, delta - old)
+        return before
+
+    def become(self, changes: Changes) -> None:
+        self.assign(dict.fromkeys(self.changes(), 0) | dict(changes))
+
+    def delta(self, group: int, node: int) -> int:
+        return self.deltas[group].get(node, 0)
+
+    def changes(self) -> dict[Cell, int]:
+        return {
+            (group, node): deltas[node]
+            for group, deltas in self.deltas.items()
+            for node in sorted(deltas)
+        }
+
+    def victims(self, group: int, node: int) -> Sequence[Pod]:
+        return self.problem.movable[group].get(node, ())[: max(0, -self.delta(group, node))]
+
+    def moves_of(self, groups: Iterable[int]) -> int:
+        return sum(-delta for group in groups for delta in self.deltas[group].values() if delta < 0)
+
+    def _refresh(self) -> None:
+        for want in self._stale:
+            penalty = self.tallies[want].penalty
+            self._score[self.problem.rank_of[want]] += penalty - self._penalties[want]
+            self._penalties[want] = penalty
+        self._stale.clear()
+
+    def penalty(self, want: Want) -> int:
+        if self._stale:
+            self._refresh()
+        return self._penalties[want]
+
+    def score(self) -> Score:
+        self._refresh()
+        return tuple(self._score)
+
+    def cost(self) -> tuple[int, int]:
+        """The price of the victims, and how many replacements go where they would rather not."""
+        problem, price, unwelcome = self.problem, 0, 0
+        for (group, node), delta in self.changes().items():
+            if delta < 0:
+                price += sum(problem.price[pod.uid] for pod in self.victims(group, node))
+            elif problem.unwelcome[group][node]:
+                unwelcome += delta
+        return price, unwelcome
+
+    def value(self) -> tuple[int, ...]:
+        """Lower is better."""
+        return *self.score(), self.moves, *self.cost()
+
+    def is_legal(self, cells: Iterable[Cell]) -> bool:
+        """Whether the hard rules that these cells have a part in still hold."""
+        groups, nodes = set(), set()
+        for group, node in cells:
+            groups.add(group)
+            nodes.add(node)
+        guards = {guard for group in groups for guard in self.problem.guards_involving[group]}
+        return (
+            self.moves <= self.problem.allowance
+            and not any(map(self._overfilled, nodes))
+            and all(map(self._holds, guards))
+        )
+
+    def _overfilled(self, node: int) -> bool:
+        if min(self.room[:, node].tolist()) >= 0:
+            return False
+        short = self.room[:, node] < 0
+        needs = self.problem.capacity.needs
+        arrived = (group for group, deltas in self.deltas.items() if deltas.get(node, 0) > 0)
+        return any(needs[group][short].any() for group in arrived)
+
+    def _holds(self, guard: Guard) -> bool:
+        tally = self.tallies[guard]
+        return not any(tally.excess(tally.counts.get(d, 0)) for d in self.guarded_domains(guard))
+
+    def guarded_domains(self, guard: Guard, but: Iterable[int] = ()) -> set[int]:
+        """Where the guard is in force, disregarding the group's pods on the nodes in `but`."""
+        of_node, deltas = guard.bound.domains.of_node, self.deltas.get(guard.group, {})
+        nodes = {node for node, delta in deltas.items() if delta > 0}
+        if guard.kept:
+            for node, pods in self.problem.census.groups[guard.group].pods.items():
+                if of_node[node] in guard.kept and len(pods) + deltas.get(node, 0) > 0:
+                    nodes.add(node)
+        return {of_node[node] for node in nodes.difference(but)} - {OUTSIDE}

@@ -1,0 +1,197 @@
+"""From a snapshot to a checked plan."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from trimtab.model.errors import TrimtabError
+from trimtab.model.plan import Cut, GoalScore, Move, Plan, RankScore, Wave
+from trimtab.model.policy import Policy
+from trimtab.model.snapshot import Snapshot
+from trimtab.model.units import seconds
+from trimtab.planning.check import Objection, replay, total
+from trimtab.planning.deadline import Deadline
+from trimtab.planning.explain import Explainer
+from trimtab.planning.formulation import DeadEnd
+from trimtab.planning.greedy import drop_idle_moves
+from trimtab.planning.health import turmoil
+from trimtab.planning.history import History
+from trimtab.planning.layout import Changes, Layout
+from trimtab.planning.problem import Problem
+from trimtab.planning.search import Progress, Search
+from trimtab.planning.unsteered import unsteered_moves
+from trimtab.planning.waves import Order, order_moves
+
+_DEAD_ENDS_SMALL = 25
+_DEAD_ENDS_LARGE = 4
+
+
+def make_plan(
+    snapshot: Snapshot,
+    policy: Policy,
+    history: History | None = None,
+    steered: bool = True,
+    progress: Progress = lambda stage, layout: None,
+    interrupted: Callable[[], bool] = lambda: False,
+) -> Plan:
+    deadline = Deadline(seconds(policy.limits.max_planning_time), interrupted)
+    problem = Problem.of(snapshot, policy, history or History())
+    search = Search(problem, deadline, progress)
+    layout, as_good, unordered = search.layout, {}, False
+    if steered:
+        order, unordered = _best_ordered(search, deadline)
+    else:
+        moves = list(unsteered_moves(layout, search.proof.floors, deadline))
+        order = Order([([handover], False) for handover, _ in moves])
+        as_good = {handover.old.uid: nodes for handover, nodes in moves}
+
+    optimal = search.proof.is_optimal(layout)
+    cuts = dict(_cuts(search, policy, deadline, unordered and not optimal, steered))
+    explainer = Explainer(layout, order.handovers, _undone(cuts, steered))
+    waves = [
+        Wave(
+            tuple(
+                Move(
+                    each.old,
+                    problem.census.group_of[each.old.uid].title,
+                    each.new.node,
+                    explainer.reason(each),
+                    as_good.get(each.old.uid, frozenset()),
+                )
+                for each in wave
+            ),
+            swap,
+        )
+        for wave, swap in order.waves
+    ]
+    return Plan(
+        waves=_checked(layout, waves),
+        goals=tuple(_goal_scores(layout)),
+        findings=tuple(explainer.findings()),
+        refusals=tuple(each for found in problem.refusals.values() for each in found),
+        lower_bound=search.proof.lower_bound(layout),
+        optimal=optimal,
+        cut_short=cuts,
+        steered=steered,
+        nodes=len(snapshot.nodes),
+        pods=len(snapshot.pods),
+    )
+
+
+def recheck(
+    waves: Sequence[Wave], snapshot: Snapshot, policy: Policy, history: History
+) -> list[Objection]:
+    """What speaks against the rest of a plan, now that the cluster looks like this."""
+    result = replay(Problem.of(snapshot, policy, history), waves)
+    if not result.objections and total(result.gains) != total([wave.gain for wave in waves]):
+        return [Objection("the moves no longer gain what was planned")]
+    return result.objections
+
+
+def _best_ordered(search: Search, deadline: Deadline) -> tuple[Order, bool]:
+    """Leave the best layout that has a safe order. Also says if a better one had none."""
+    layout, dead_ends = search.layout, list[DeadEnd]()
+    best: tuple[tuple[int, ...], Changes, Order] = (layout.value(), {}, Order())
+    search.descend()
+    start = layout.changes()
+    while True:
+        search.improve(dead_ends)
+        order = order_moves(layout)
+        tries = _DEAD_ENDS_SMALL if search.is_small else _DEAD_ENDS_LARGE
+        again = bool(order.stuck) and not any(each.matches(layout) for each in dead_ends)
+        if order.stuck:
+            on_them = {cell: n for cell, n in layout.changes().items() if cell[1] in order.stuck}
+            dead_ends.append(DeadEnd(order.stuck, on_them))
+            order = _salvaged(layout, order)
+            best = min(best, (layout.value(), layout.changes(), order), key=lambda each: each[0])
+            if len(dead_ends) == 1:  # The start may be worth more than what is left of this.
+                layout.become(start)
+                order = _salvaged(layout, order_moves(layout))
+        best = min(best, (layout.value(), layout.changes(), order), key=lambda each: each[0])
+        layout.become(best[1])
+        if not again or len(dead_ends) > tries or deadline.passed():
+            return best[2], bool(dead_ends)
+        search.descend()
+
+
+def _salvaged(layout: Layout, order: Order) -> Order:
+    """Cut the layout down to moves that have an order and are worth making without the rest."""
+    census = layout.problem.census
+    while order.stuck:
+        done: Counter[tuple[int, int]] = Counter()
+        for old, new in order.handovers:
+            group = census.group_of[old.uid].index
+            done[group, census.node_index[old.node]] -= 1
+            done[group, census.node_index[new.node]] += 1
+        layout.become(done)
+        drop_idle_moves(layout)
+        if not layout.is_legal(done):
+            layout.become({})
+        order = order_moves(layout)
+    return order
+
+
+def _cuts(
+    search: Search, policy: Policy, deadline: Deadline, unordered: bool, steered: bool
+) -> Iterator[tuple[Cut, str]]:
+    limits, layout = policy.limits, search.layout
+    if trouble := turmoil(layout.problem.census.snapshot, limits):
+        yield Cut.UNHEALTHY_NODES, trouble
+    elif _held_by_allowance(search, deadline, steered):
+        yield Cut.EVICTIONS, f"limits.maxEvictions ({limits.max_evictions}) allows no more"
+    if deadline.hit:
+        yield Cut.TIME, f"limits.maxPlanningTime ({limits.max_planning_time}) ran out"
+    if unordered and not search.proof.is_best(layout):
+        yield Cut.ORDER, "a better layout exists, but no safe order of moves to it was found"
+
+
+def _held_by_allowance(search: Search, deadline: Deadline, steered: bool) -> bool:
+    layout, problem = search.layout, search.layout.problem
+    if problem.allowance == len(problem.price) or all(
+        p.at_best(layout) for p in search.proof.parts
+    ):
+        return False
+    left = problem.allowance - layout.moves
+    if not (search.is_small and steered) or left >= problem.max_in_flight:
+        return left == 0
+    # What is left may be too little for a swap or a chain.
+    freer = Search(problem.unlimited(), deadline, lambda stage, layout: None)
+    freer.layout.become(layout.changes())
+    freer.descend()
+    if freer.layout.score() == layout.score():
+        freer.improve()
+    return freer.layout.score() < layout.score()
+
+
+def _undone(cuts: Mapping[Cut, str], steered: bool) -> str:
+    if cuts:
+        return next(iter(cuts.values()))
+    if not steered:
+        return "without steering, the scheduler cannot be expected to pick a better node"
+    return "a further move would cost as much or more under another rule"
+
+
+def _checked(layout: Layout, waves: Sequence[Wave]) -> tuple[Wave, ...]:
+    result, before = replay(layout.problem, waves), Layout(layout.problem).score()
+    promised = tuple(old - new for old, new in zip(before, layout.score(), strict=True))
+    faults = [objection.message for objection in result.objections]
+    if waves and not faults and not (total(result.gains) == promised > (0,) * len(promised)):
+        faults = ["the moves do not gain what the search promised"]
+    if faults:
+        raise TrimtabError(f"the plan failed its own check, which is a bug in Trimtab: {faults[0]}")
+    return tuple(replace(wave, gain=gain) for wave, gain in zip(waves, result.gains, strict=True))
+
+
+def _goal_scores(layout: Layout) -> Iterator[GoalScore]:
+    for name, ranks in layout.problem.goals:
+        yield GoalScore(
+            name,
+            tuple(
+                RankScore(
+                    rank.name,
+                    sum(layout.problem.origin[want].penalty for want in rank.wants),
+                    sum(map(layout.penalty, rank.wants)),
+                )
+                for rank in ranks
+            ),
+        )

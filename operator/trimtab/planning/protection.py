@@ -1,0 +1,150 @@
+"""Which pods must stay, each with every reason."""
+
+from collections.abc import Iterator
+
+from trimtab.model import names
+from trimtab.model.objects import Pod
+from trimtab.model.policy import Policy
+from trimtab.model.refusal import Reason, Refusal
+from trimtab.model.snapshot import Snapshot
+from trimtab.model.units import seconds
+from trimtab.model.workload import Workload
+from trimtab.planning.history import History
+from trimtab.planning.opt_outs import guarded_local_volumes, opt_outs
+from trimtab.scheduling.volumes import claims_of, unusable_claim
+
+Grounds = Iterator[tuple[Reason, str]]
+
+_CRITICAL_PRIORITY = 2_000_000_000
+_CRITICAL_CLASSES = ("system-node-critical", "system-cluster-critical")
+_SHAREABLE = {"ReadWriteMany", "ReadOnlyMany"}
+
+
+class Protection:
+    def __init__(self, snapshot: Snapshot, policy: Policy, history: History) -> None:
+        self._snapshot, self._protect, self._refused = snapshot, policy.protect, history.refused
+        self._back_offs = history.record.active(snapshot.now)
+        self._min_age = seconds(policy.protect.min_pod_age)
+        self._pod_scope = policy.scope.pod_selector.selector()
+        nodes = policy.scope.node_selector.selector()
+        self._nodes = {name for name, node in snapshot.nodes.items() if nodes.matches(node.labels)}
+        namespaces = policy.scope.namespace_selector.selector()
+        self._namespaces = {
+            name
+            for name in {pod.namespace for pod in snapshot.pods}
+            if namespaces.matches(snapshot.namespace_labels(name))
+        }
+
+    def refusals(self, pod: Pod) -> list[Refusal]:
+        return [Refusal(pod.key, reason, message) for reason, message in self._grounds(pod)]
+
+    def _grounds(self, pod: Pod) -> Grounds:
+        workload = self._snapshot.workload_of(pod)
+        if names.MIRROR in pod.annotations or (workload and workload.kind == "Node"):
+            yield Reason.MIRROR, "a static pod belongs to its node"
+        elif pod.terminating:
+            yield Reason.TERMINATING, "it is already terminating"
+        elif workload is None:
+            yield Reason.UNMANAGED, "it has no controller, so nothing would recreate it"
+        elif workload.kind.endswith("DaemonSet"):
+            yield Reason.DAEMON_SET, "a DaemonSet's pod belongs to its node"
+        else:
+            yield from ((Reason.OPT_OUT, mark) for mark in opt_outs(pod, self._snapshot))
+            yield from self._circumstances(pod, workload)
+            yield from self._recreation(pod, workload)
+            yield from self._availability(pod, workload)
+            yield from self._storage(pod)
+            for reason, message in self._liftable(pod, workload):
+                if reason not in self._protect.allow:
+                    yield reason, f"{message} (protect.allow: [{reason}] lifts this)"
+
+    def _circumstances(self, pod: Pod, workload: Workload) -> Grounds:
+        if pod.labels.get("app.kubernetes.io/name") == "trimtab":
+            yield Reason.TRIMTAB, "it is Trimtab itself"
+        node = self._snapshot.nodes.get(pod.node)
+        if node is None or not node.ready:
+            yield Reason.NODE_NOT_READY, f"node {pod.node} is {'not Ready' if node else 'unknown'}"
+        elif pod.node not in self._nodes:
+            yield Reason.OUT_OF_SCOPE, "its node is outside scope.nodeSelector"
+        if pod.namespace not in self._namespaces:
+            yield Reason.OUT_OF_SCOPE, "its namespace is outside scope.namespaceSelector"
+        if not self._pod_scope.matches(pod.labels):
+            yield Reason.OUT_OF_SCOPE, "it is outside scope.podSelector"
+        if self._min_age and self._snapshot.now - pod.started < self._min_age:
+            yield Reason.TOO_YOUNG, f"younger than protect.minPodAge ({self._protect.min_pod_age})"
+        if back_off := self._back_offs.get(workload.key):
+            until = f"{back_off.until:%Y-%m-%dT%H:%M:%SZ}"
+            yield Reason.BACK_OFF, f"backing off until {until}: {back_off.cause}"
+        if workload.key in self._refused:
+            yield Reason.EVICTION_REFUSED, self._refused[workload.key]
+
+    def _recreation(self, pod: Pod, workload: Workload) -> Grounds:
+        """Whether a replacement would come, and be the pod that the plan expects."""
+        snapshot, ref = self._snapshot, pod.controller
+        owner, namespace = snapshot.owner_of(pod), snapshot.namespaces.get(pod.namespace)
+        if ref and not owner and (ref.group, ref.kind) in snapshot.owner_kinds:
+            yield Reason.UNMANAGED, f"its {ref.kind} {ref.name} was not found"
+        if any(each.terminating for each in workload.owners):
+            yield Reason.UNMANAGED, "its controller is being deleted"
+        if namespace and namespace.terminating:
+            yield Reason.UNMANAGED, "its namespace is being deleted"
+        if workload.rolling_out:
+            yield Reason.ROLLOUT, f"{workload.kind} {workload.name} is in mid-rollout"
+        elif len(workload.pods) != workload.replicas:
+            counts = f"{len(workload.pods)} pods and wants {workload.replicas}"
+            yield Reason.SCALING, f"{workload.kind} {workload.name} has {counts}"
+        template = owner.template if owner else None
+        if template and template.sets_node_name:
+            yield Reason.NODE_NAME, "its template sets nodeName"
+        if template and not template.labels.items() <= pod.labels.items():
+            yield Reason.UNMODELLED, "its replacement would have other labels"
+        for what in dict.fromkeys(pod.rules.unmodelled + (template or pod).rules.unmodelled):
+            yield Reason.UNMODELLED, what
+
+    def _availability(self, pod: Pod, workload: Workload) -> Grounds:
+        budgets = self._snapshot.budgets_for(pod)
+        if len(budgets) > 1:
+            listed = ", ".join(budget.name for budget in budgets)
+            yield Reason.SEVERAL_BUDGETS, f"the API server evicts no pod under {listed} at once"
+        for budget in budgets:
+            if not budget.current:
+                yield Reason.BUDGET, f"budget {budget.name} has no up-to-date status"
+            elif budget.allowed <= 0:
+                yield Reason.BUDGET, f"budget {budget.name} has no disruption to spare"
+        if not budgets and Reason.WITHOUT_BUDGET in self._protect.also:
+            yield Reason.WITHOUT_BUDGET, "it has no budget, and protect.also asks for one"
+
+        if not workload.is_available(pod):
+            yield Reason.UNAVAILABLE, "it is not available yet"
+        elif workload.available < len(workload.pods):
+            if not budgets or workload.ordered:
+                yield Reason.UNAVAILABLE, "another replica is already unavailable"
+            elif workload.available == 1:
+                yield Reason.UNAVAILABLE, "it is the last available replica"
+
+    def _storage(self, pod: Pod) -> Grounds:
+        if not pod.claims:
+            return
+        if Reason.PERSISTENT_VOLUME in self._protect.also:
+            yield Reason.PERSISTENT_VOLUME, "it has a persistent volume, which protect.also lists"
+        if problem := unusable_claim(pod, self._snapshot):
+            yield Reason.VOLUME, problem
+        for claim in claims_of(pod, self._snapshot):
+            # The scheduler would let it go, and it would then wait for ever to attach the volume.
+            shared = any(user.uid != pod.uid for user in self._snapshot.users_of(claim))
+            if shared and _SHAREABLE.isdisjoint(claim.access_modes):
+                yield Reason.VOLUME, f"claim {claim.name} is for one node, and other pods use it"
+
+    def _liftable(self, pod: Pod, workload: Workload) -> Grounds:
+        if pod.priority >= _CRITICAL_PRIORITY or pod.priority_class in _CRITICAL_CLASSES:
+            yield Reason.SYSTEM_CRITICAL, "it has a system-critical priority"
+        if volumes := guarded_local_volumes(pod):
+            yield Reason.LOCAL_STORAGE, f"it would lose local volume {', '.join(volumes)}"
+        if max(workload.replicas, len(workload.pods)) == 1:
+            yield Reason.SINGLE_REPLICA, "it is the only replica"
+        if workload.kind == "Job":
+            yield Reason.JOB, "a Job's pod would lose its work"
+        if pod.in_gang:
+            yield Reason.GANG, "it is part of a gang"
+        if pod.scheduler != "default-scheduler":
+            yield Reason.OTHER_SCHEDULER, f"it is placed by {pod.scheduler}"

@@ -1,0 +1,133 @@
+"""A bound's counts in one layout, and how far they are from it."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from trimtab.planning.bounds import OUTSIDE, Bound, Mask, Numbers
+from trimtab.planning.census import Census
+
+
+class Tally:
+    """Outside a fixed window each unit costs 1. Outside a skew's, units cost 1, 2, 3 and so on.
+
+    Rising costs make partial gains count: with one zone full, 3/3/0 beats 4/2/0.
+    """
+
+    def __init__(self, bound: Bound, counts: Mapping[int, int] | None = None) -> None:
+        self.bound = bound
+        self.total = self._squares = 0
+        self._size = len(bound.domains.names)
+        self.counts: dict[int, int] = {}
+        """Without the empty domains."""
+        self.histogram: dict[int, int] = {0: self._size} if self._size else {}
+        """How many domains have each count."""
+        for domain, count in (counts or {}).items():
+            self.add(domain, count)
+
+    @classmethod
+    def of(cls, bound: Bound, census: Census) -> "Tally":
+        counts: dict[int, int] = {}
+        for group, weight in bound.weights.items():
+            for node, pods in census.groups[group].pods.items():
+                domain = bound.domains.of_node[node]
+                counts[domain] = counts.get(domain, 0) + weight * len(pods)
+        return cls(bound, counts)
+
+    def copy(self) -> "Tally":
+        twin = Tally(self.bound)
+        twin.total, twin._squares = self.total, self._squares
+        twin.counts, twin.histogram = dict(self.counts), dict(self.histogram)
+        return twin
+
+    def shift(self, group: int, node: int, pods: int) -> None:
+        self.add(self.bound.domains.of_node[node], self.bound.weights[group] * pods)
+
+    def add(self, domain: int, amount: int) -> None:
+        if domain != OUTSIDE:
+            count = self.counts.pop(domain, 0)
+            if count + amount:
+                self.counts[domain] = count + amount
+            self._recount(count, count + amount)
+
+    def _recount(self, old: int, new: int) -> None:
+        if others := self.histogram.pop(old) - 1:
+            self.histogram[old] = others
+        self.histogram[new] = self.histogram.get(new, 0) + 1
+        self.total += new - old
+        self._squares += new * new - old * old
+
+    @property
+    def lowest(self) -> int:
+        return min(self.histogram, default=0)
+
+    @property
+    def highest(self) -> int:
+        return max(self.histogram, default=0)
+
+    def levels(self) -> range:
+        """Where a skew's window can best begin: it always contains the mean."""
+        domains, skew = self._size or 1, self.bound.skew or 1
+        mean_down, mean_up = self.total // domains, -(-self.total // domains)
+        return range(mean_down if skew == 1 else max(0, mean_up - skew), mean_down + 1)
+
+    @property
+    def penalty(self) -> int:
+        bound = self.bound
+        if bound.skew == 1:
+            return self._unevenness(self.total, self._squares)
+        if bound.skew is None:
+            return sum(self.excess(count) * many for count, many in self.histogram.items())
+        if self.highest - self.lowest <= bound.skew:
+            return 0
+        return min(self._penalty_from(level, level + bound.skew) for level in self.levels())
+
+    def _unevenness(self, total: int, squares: int) -> int:
+        """`_penalty_from` for a skew of 1, which is nearly every skew, in closed form."""
+        level = total // (self._size or 1)
+        return (squares - (2 * level + 1) * total + self._size * level * (level + 1)) // 2
+
+    def _penalty_from(self, low: int, high: int) -> int:
+        penalty = 0
+        for count, many in self.histogram.items():
+            if (excess := max(count - high, low - count)) > 0:
+                penalty += many * excess * (excess + 1) // 2
+        return penalty
+
+    def excess(self, count: int) -> int:
+        """How far a count is outside the window; a skew's begins at the lowest count."""
+        bound = self.bound
+        if bound.skew is not None:
+            return max(0, count - self.lowest - bound.skew)
+        return max(0, bound.at_least - count, 0 if bound.at_most is None else count - bound.at_most)
+
+    def could_spare(self, count: int) -> bool:
+        """Whether taking from a domain with this count could be part of a gain."""
+        if self.bound.skew is not None:
+            return count >= self.lowest + 2
+        return count > self.bound.at_least
+
+    def penalties_after(self, amount: int) -> Numbers:
+        """For each node, the penalty if that node alone gained `amount`."""
+
+        def penalty_after(count: int) -> int:
+            if self.bound.skew == 1:
+                squares = self._squares + amount * (2 * count + amount)
+                return self._unevenness(self.total + amount, squares)
+            self._recount(count, count + amount)
+            penalty = self.penalty
+            self._recount(count + amount, count)
+            return penalty
+
+        return self._by_node(penalty_after, outside=self.penalty)
+
+    def admits(self, amount: int) -> Mask:
+        """For each node, whether its domain would be within the window with `amount` more."""
+        return self._by_node(lambda count: self.excess(count + amount), outside=0) <= 0
+
+    def _by_node(self, of_count: Callable[[int], int], outside: int) -> Numbers:
+        table = {count: of_count(count) for count in list(self.histogram)}
+        values = [table.get(0, 0)] * self._size + [outside]  # OUTSIDE is the last index.
+        for domain, count in self.counts.items():
+            values[domain] = table[count]
+        return np.array(values)[self.bound.domains.array]

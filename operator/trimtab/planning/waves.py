@@ -1,0 +1,215 @@
+"""Puts a layout's moves in an order in which each is legal when it happens."""
+
+import heapq
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from trimtab.model.objects import Pod
+from trimtab.planning.layout import Layout
+from trimtab.planning.pacing import Pace, shares
+from trimtab.planning.rehearsal import Handover, carry_out, rehearse
+
+_SWAP_REHEARSALS = 3_000
+_RESHUFFLED_MOVES = 400
+
+
+@dataclass
+class Order:
+    waves: list[tuple[list[Handover], bool]] = field(default_factory=list)
+    """Each with whether it is a swap."""
+    stuck: frozenset[int] = frozenset()
+    """The nodes of the moves that are left over."""
+
+    @property
+    def handovers(self) -> list[Handover]:
+        return [each for wave, _ in self.waves for each in wave]
+
+
+def order_moves(layout: Layout) -> Order:
+    """Early choices can block later moves, so a few moves get several tries in shuffled order."""
+    best = _Sequencer(layout, None).run()
+    for seed in range(min(12, _RESHUFFLED_MOVES // max(1, layout.moves)) if best.stuck else 0):
+        other = _Sequencer(layout, random.Random(seed)).run()
+        best = max(best, other, key=lambda order: len(order.handovers))
+        if not best.stuck:
+            break
+    return best
+
+
+class _Sequencer:
+    def __init__(self, layout: Layout, dice: random.Random | None) -> None:
+        self._problem, self._dice = layout.problem, dice
+        self._census = layout.problem.census
+        self._snapshot = self._census.snapshot
+        self._placement = self._census.placement.copy()
+        self._victims: dict[int, list[Pod]] = defaultdict(list)
+        self._targets: dict[int, list[int]] = defaultdict(list)
+        for (group, node), delta in layout.changes().items():
+            self._victims[group] += layout.victims(group, node)
+            self._targets[group] += [node] * delta
+        if dice:
+            for group in self._victims:
+                dice.shuffle(self._victims[group])
+                dice.shuffle(self._targets[group])
+        self._shares = {
+            pod.uid: dict(shares(pod, self._snapshot))
+            for pods in self._victims.values()
+            for pod in pods
+        }
+        # The room that each node would have if all its arrivals came and none of its pods left.
+        self._slack = layout.room.copy()
+        for group, pods in self._victims.items():
+            for pod in pods:
+                self._slack[:, self._node(pod)] -= self._problem.capacity.frees[group]
+        self._crowded = set((self._slack < 0).nonzero()[1].tolist())
+        self._rehearsals = 0
+
+    def run(self) -> Order:
+        order = Order()
+        queue = sorted(map(self._urgency, self._victims))
+        while queue:
+            wave, swap = self._plain_wave(queue, patient=True), False
+            if not wave:
+                wave = self._plain_wave(queue, patient=False)
+            if not wave:
+                wave, swap = self._swap(), True
+                if not wave:
+                    break
+                self._take(wave)
+                queue = sorted(self._urgency(g) for g, pods in self._victims.items() if pods)
+            self._finish(wave)
+            order.waves.append((wave, swap))
+        sources = {self._node(pod) for pods in self._victims.values() for pod in pods}
+        order.stuck = frozenset(sources.union(*self._targets.values()))
+        return order
+
+    def _urgency(self, group: int) -> tuple[float, int]:
+        """Long queues go first, or their tails would trail on in waves of one."""
+        return (self._dice.random() if self._dice else -len(self._victims[group])), group
+
+    def _node(self, pod: Pod) -> int:
+        return self._census.node_index[pod.node]
+
+    def _group(self, pod: Pod) -> int:
+        return self._census.group_of[pod.uid].index
+
+    def _entangled(self, pod: Pod) -> bool:
+        return bool(self._problem.guards_involving[self._group(pod)])
+
+    def _handover(self, pod: Pod, target: int) -> Handover:
+        return Handover.of(pod, self._census.nodes[target].name, self._snapshot)
+
+    def _plain_wave(self, queue: list[tuple[float, int]], patient: bool) -> list[Handover]:
+        wave: list[Handover] = []
+        pace, visited = Pace(), []
+        while queue and len(wave) < self._problem.max_in_flight:
+            visited.append(group := heapq.heappop(queue)[1])
+            while len(wave) < self._problem.max_in_flight:
+                if not (handover := self._next_move(group, wave, pace, patient)):
+                    break
+                wave.append(handover)
+                pace.add(self._shares[handover.old.uid])
+                self._take([handover])
+        for group in visited:
+            if self._victims[group]:
+                heapq.heappush(queue, self._urgency(group))
+        return wave
+
+    def _next_move(
+        self, group: int, wave: Sequence[Handover], pace: Pace, patient: bool
+    ) -> Handover | None:
+        for pod in self._next_victims(group, pace):
+            unblocks = self._node(pod) in self._crowded
+            for target in dict.fromkeys(self._targets[group]):
+                # Scarce room is first for the moves that free other scarce room.
+                if patient and not unblocks and target in self._crowded:
+                    continue
+                handover = self._handover(pod, target)
+                related = [
+                    each
+                    for each in wave
+                    if each.new.node == handover.new.node
+                    or (self._entangled(pod) and self._entangled(each.old))
+                ]
+                if not rehearse(self._placement, [*related, handover], swap=False):
+                    return handover
+        return None
+
+    def _next_victims(self, group: int, pace: Pace) -> Iterator[Pod]:
+        """Where the pod comes from matters to its replacement only under rules about other pods."""
+        pods = self._victims[group]
+        if not pods or not pace.allows(self._shares[pods[0].uid]):
+            return
+        if self._crowded:
+            pods = sorted(pods, key=lambda pod: self._node(pod) not in self._crowded)
+        sources = set()
+        for pod in pods:
+            if pod.node not in sources and pace.allows(self._shares[pod.uid]):
+                sources.add(pod.node)
+                yield pod
+                if not self._entangled(pod):
+                    return
+
+    def _take(self, handovers: Sequence[Handover]) -> None:
+        for old, new in handovers:
+            self._victims[self._group(old)].remove(old)
+            self._targets[self._group(old)].remove(self._node(new))
+
+    def _finish(self, wave: Sequence[Handover]) -> None:
+        carry_out(self._placement, wave)
+        for old, _ in wave:
+            if (node := self._node(old)) in self._crowded:
+                self._slack[:, node] += self._problem.capacity.frees[self._group(old)]
+                if (self._slack[:, node] >= 0).all():
+                    self._crowded.remove(node)
+
+    def _swap(self) -> list[Handover]:
+        """The fewest moves that are legal together though none is alone."""
+        pods = [pod for pods in self._victims.values() for pod in pods]
+        self._rehearsals = 0
+        for size in range(2, min(len(pods), self._problem.max_in_flight) + 1):
+            for first in self._options(pods, []):
+                if found := self._completed([first], pods, size):
+                    return found
+        return []
+
+    def _options(self, pods: Sequence[Pod], wave: Sequence[Handover]) -> Iterator[Handover]:
+        """The moves of these pods that could join the wave, without interchangeable twins."""
+        pace, seen = Pace(), set()
+        for old, _ in wave:
+            pace.add(self._shares[old.uid])
+        for pod in pods:
+            group = self._group(pod)
+            if (group, pod.node) in seen or not pace.allows(self._shares[pod.uid]):
+                continue
+            if all(pod is not old for old, _ in wave):
+                seen.add((group, pod.node))
+                taken = Counter(self._node(new) for old, new in wave if self._group(old) == group)
+                for target in Counter(self._targets[group]) - taken:
+                    yield self._handover(pod, target)
+
+    def _completed(
+        self, wave: list[Handover], pods: Sequence[Pod], size: int
+    ) -> list[Handover] | None:
+        self._rehearsals += 1
+        if self._rehearsals > _SWAP_REHEARSALS:
+            return None
+        if not (snag := rehearse(self._placement, wave, swap=True)):
+            return wave
+        if len(wave) == size:
+            return None
+        old, new = wave[snag.position]
+        helpers = [
+            pod
+            for pod in pods
+            if pod.node == new.node or (self._entangled(old) and self._entangled(pod))
+        ]
+        for helper in self._options(helpers, wave):
+            for position in (snag.position, len(wave))[: 1 + self._entangled(helper.old)]:
+                if found := self._completed(
+                    [*wave[:position], helper, *wave[position:]], pods, size
+                ):
+                    return found
+        return None
