@@ -1,0 +1,23 @@
+"""Logs go to stderr: short lines on a terminal, JSON anywhere else."""
+
+import sys
+
+import structlog
+from structlog.typing import EventDict, Processor, WrappedLogger
+
+from trimtab.report.text import printable
+
+
+def configure() -> None:
+    processors: list[Processor] = [structlog.processors.add_log_level]
+    if sys.stderr.isatty():
+        processors.append(_for_people)
+    else:
+        processors += [structlog.processors.TimeStamper("iso"), structlog.processors.JSONRenderer()]
+    structlog.configure(processors, logger_factory=structlog.PrintLoggerFactory(sys.stderr))
+
+
+def _for_people(logger: WrappedLogger, method: str, event: EventDict) -> str:
+    level, message = event.pop("level"), event.pop("event")
+    details = "".join(f"  {key}={value}" for key, value in event.items())
+    return printable(f"{f'{level}: ' * (level != 'info')}{message}{details}")

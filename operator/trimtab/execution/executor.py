@@ -1,0 +1,174 @@
+"""Carries a plan out wave by wave, and trusts it no further than the live cluster bears it out."""
+
+from collections.abc import Sequence
+
+import structlog
+
+from trimtab.execution.flight import GATE_MARGIN
+from trimtab.execution.planning import plan_aloud
+from trimtab.execution.ports import Custody
+from trimtab.execution.wave import SLOWEST_POLL, WaveRun, World
+from trimtab.model.errors import TrimtabError
+from trimtab.model.objects import Pod
+from trimtab.model.outcome import Attempt, Ending, Outcome, Result
+from trimtab.model.plan import Plan, Wave
+from trimtab.model.policy import Policy
+from trimtab.model.snapshot import Snapshot
+from trimtab.model.units import seconds
+from trimtab.planning.check import Objection
+from trimtab.planning.health import turmoil
+from trimtab.planning.history import History
+from trimtab.planning.planner import recheck
+
+CONTROLLER_LAG = 15
+MOST_IDLE_REPLANS = 5
+
+log = structlog.get_logger()
+
+
+class _HaltError(Exception):
+    def __init__(self, ending: Ending, message: str) -> None:
+        super().__init__(message)
+        self.ending = ending
+
+
+class Executor:
+    def __init__(self, policy: Policy, world: World, custody: Custody) -> None:
+        self._policy, self._world, self._custody = policy, world, custody
+        self._cluster, self._clock = world.cluster, world.clock
+        self._attempts: list[Attempt] = []
+        self._leaving: dict[str, tuple[Pod, float]] = {}
+        self._backed_off: set[str] = set()
+        self._already_preempted: set[str] | None = None
+        self._waves = self._replans = 0
+
+    def execute(self, plan: Plan, steering: str) -> Outcome:
+        ending, message = Ending.COMPLETED, ""
+        try:
+            self._follow(plan)
+        except _HaltError as halt:
+            ending, message = halt.ending, str(halt)
+        except TrimtabError as error:
+            ending, message = Ending.FAILED, str(error)
+        return Outcome(plan, ending, message, steering, tuple(self._attempts), self._replans)
+
+    @property
+    def _history(self) -> History:
+        refused = (each for each in self._attempts if each.result is Result.REFUSED)
+        return History(
+            self._custody.record,
+            evictions=sum(each.evicted for each in self._attempts),
+            refused={each.move.workload: each.message for each in refused},
+        )
+
+    def _follow(self, plan: Plan) -> None:
+        waves, surprised, idle_replans = self._permitted(plan), False, 0
+        while waves or surprised:
+            if waves and self._world.steerer and not surprised:
+                owners = (move.pod.controller for move in waves[0].moves)
+                self._world.steerer.aim({owner.uid for owner in owners if owner})
+            snapshot, objections = self._recheck(waves)
+            if not (objections or surprised):
+                evictions = self._history.evictions
+                surprised = self._run(waves[0], snapshot)
+                idle_replans *= self._history.evictions == evictions
+                waves = waves[1:]
+                continue
+            if (idle_replans := idle_replans + 1) > MOST_IDLE_REPLANS and objections:
+                raise _HaltError(
+                    Ending.STOPPED, f"the cluster keeps changing: {objections[0].message}"
+                )
+            log.info("planning again", reason=objections[0].message if objections else "a surprise")
+            plan = plan_aloud(
+                snapshot, self._policy, self._history, plan.steered, self._world.stopped
+            )
+            waves, surprised = self._permitted(plan), False
+            self._replans += 1
+            self._halt_if_stopped()
+
+    def _permitted(self, plan: Plan) -> Sequence[Wave]:
+        namespaces = {move.pod.namespace for move in plan.moves}
+        self._cluster.require_permissions(namespaces, steering=plan.steered)
+        return plan.waves
+
+    def _halt_if_stopped(self) -> None:
+        if reason := self._world.stopped():
+            raise _HaltError(Ending.FAILED, reason)
+
+    def _recheck(self, waves: Sequence[Wave]) -> tuple[Snapshot, list[Objection]]:
+        """Waits out what the last wave itself causes: terminating pods, and lagging statuses."""
+        give_up, pause = self._clock.monotonic() + CONTROLLER_LAG, 0.2
+        while True:
+            self._halt_if_stopped()
+            snapshot = self._cluster.snapshot()
+            self._halt_if_unsafe(snapshot)
+            objections = recheck(waves, snapshot, self._policy, self._history)
+            if (objections or not waves) and self._awaited_departures(snapshot):
+                give_up = self._clock.monotonic() + CONTROLLER_LAG
+            elif any(each.may_pass for each in objections) and self._clock.monotonic() < give_up:
+                self._clock.sleep(pause := pause * 1.5)
+            else:
+                return snapshot, objections
+
+    def _halt_if_unsafe(self, snapshot: Snapshot) -> None:
+        if trouble := turmoil(snapshot, self._policy.limits):
+            raise _HaltError(Ending.STOPPED, trouble)
+        preempted = {pod.uid: pod for pod in snapshot.pods if pod.preempted}
+        if self._already_preempted is None:
+            self._already_preempted = set(preempted)
+        for uid in preempted.keys() - self._already_preempted:
+            raise _HaltError(Ending.FAILED, f"the scheduler preempted {preempted[uid].key}")
+
+    def _awaited_departures(self, snapshot: Snapshot) -> bool:
+        leaving = [each for uid, each in self._leaving.items() if uid in snapshot.pods_by_uid]
+        self._leaving.clear()
+        for pod, due in leaving:
+            log.info("waiting for an evicted pod to terminate", pod=pod.key)
+            while self._clock.monotonic() < due and not self._world.stopped():
+                found = self._cluster.pod(pod.namespace, pod.name)
+                if found is None or found.uid != pod.uid or found.finished:
+                    break
+                self._clock.sleep(SLOWEST_POLL / 2)
+        return bool(leaving)
+
+    def _run(self, wave: Wave, snapshot: Snapshot) -> bool:
+        """Whether anything went otherwise than planned."""
+        self._halt_if_stopped()
+        self._waves += 1
+        log.info("starting a wave", wave=self._waves, evictions=len(wave.moves))
+        timeout = seconds(self._policy.execution.ready_timeout)
+        run = WaveRun(self._waves, snapshot, self._world, timeout, self._back_off)
+        try:
+            run.run(wave)
+        finally:
+            self._attempts += (attempts := run.attempts)
+        for attempt in attempts:
+            if attempt.evicted:
+                pod = attempt.move.pod
+                due = self._clock.monotonic() + pod.grace_seconds + GATE_MARGIN
+                self._leaving[pod.uid] = pod, due
+            if attempt.result in (Result.MISSED, Result.NOT_READY):
+                self._back_off(attempt)
+        self._halt_after(run, attempts)
+        return [each.result for each in attempts] != [Result.LANDED] * len(wave.moves)
+
+    def _halt_after(self, run: WaveRun, attempts: Sequence[Attempt]) -> None:
+        if run.preemption:
+            raise _HaltError(Ending.FAILED, run.preemption)
+        self._halt_if_stopped()
+        for flight in run.unavailable:
+            timeout = f"execution.readyTimeout ({self._policy.execution.ready_timeout})"
+            message = f"{flight.move.pod.key} has no Ready replacement after {timeout}"
+            raise _HaltError(Ending.FAILED, message)
+        for attempt in attempts:
+            if attempt.result is Result.MISSED and not self._world.steerer:
+                raise _HaltError(Ending.STOPPED, f"{attempt.move.pod.key}: {attempt.message}")
+
+    def _back_off(self, attempt: Attempt) -> None:
+        workload = attempt.move.workload
+        if workload not in self._backed_off and self._custody.held():
+            record = self._custody.record.after_miss(workload, attempt.message, self._clock.now())
+            self._custody.save(record)
+            self._backed_off.add(workload)
+            until = record.back_offs[workload].until.isoformat()
+            log.warning("backing off", workload=workload, until=until, reason=attempt.message)

@@ -1,0 +1,80 @@
+"""What execution needs from the world."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+from trimtab.model.objects import Node, Pod
+from trimtab.model.record import Record
+from trimtab.model.selectors import Selector
+from trimtab.model.snapshot import Snapshot
+
+
+class Clock(Protocol):
+    def now(self) -> float:
+        """Seconds since the epoch."""
+
+    def monotonic(self) -> float: ...
+
+    def sleep(self, seconds: float) -> None: ...
+
+
+class Verdict(Enum):
+    EVICTED = auto()
+    GONE = auto()
+    """The pod no longer exists, or another has taken its name."""
+    BUSY = auto()
+    """Nothing happened, and asking again soon may work."""
+    REFUSED = auto()
+    UNKNOWN = auto()
+    """No answer, or one that leaves open whether the pod is going."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: Verdict
+    message: str = ""
+    retry_after: float = 1
+
+
+class Cluster(Protocol):
+    def snapshot(self) -> Snapshot: ...
+
+    def node(self, name: str) -> Node | None: ...
+
+    def pod(self, namespace: str, name: str) -> Pod | None: ...
+
+    def pods_in(self, namespace: str, selector: Selector | None) -> Sequence[Pod]: ...
+
+    def pods_on(self, node: str) -> Sequence[Pod]: ...
+
+    def evict(self, pod: Pod, dry_run: bool) -> Answer:
+        """Only ever this very pod, by its uid."""
+
+    def release(self, pod: Pod, nominate: str | None = None) -> None:
+        """Remove Trimtab's gate. A pod that is gone is no error."""
+
+    def require_permissions(self, namespaces: Collection[str], steering: bool) -> None:
+        """Raises unless everything that a wave does in these namespaces is allowed."""
+
+
+class Steerer(Protocol):
+    def aim(self, owners: Collection[str]) -> None:
+        """Have the API server show it new pods of these owners. Raises unless that is proved."""
+
+    def start_gating(self) -> None: ...
+
+    def stop_gating(self) -> int:
+        """Gives the number of pods gated since it started."""
+
+
+class Custody(Protocol):
+    """The sole right to act on the cluster, and the record that goes with it."""
+
+    @property
+    def record(self) -> Record: ...
+
+    def save(self, record: Record) -> None: ...
+
+    def held(self) -> bool: ...

@@ -1,0 +1,185 @@
+"""Carries out one wave: evict, steer, and wait until the replacements are available."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+
+from trimtab.execution.eviction import evict
+from trimtab.execution.flight import Flight
+from trimtab.execution.gates import Gatekeeper
+from trimtab.execution.ports import Answer, Clock, Cluster, Steerer, Verdict
+from trimtab.execution.view import View
+from trimtab.model import names
+from trimtab.model.errors import ClusterError, ForbiddenError
+from trimtab.model.objects import Pod
+from trimtab.model.outcome import Attempt, Result
+from trimtab.model.plan import Move, Wave
+from trimtab.model.snapshot import Snapshot
+
+FASTEST_POLL, SLOWEST_POLL = 0.1, 1.0
+PROGRESS_EVERY = 10
+# Within the 30 s that Kubernetes gives a pod between SIGTERM and SIGKILL.
+STEERING_AFTER_STOP = 15
+ADMISSION_LAG = 3
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class World:
+    cluster: Cluster
+    clock: Clock
+    steerer: Steerer | None
+    stopped: Callable[[], str | None]
+    """Why no more may be evicted, once that is so."""
+
+
+class WaveRun:
+    def __init__(
+        self,
+        number: int,
+        snapshot: Snapshot,
+        world: World,
+        ready_timeout: float,
+        on_miss: Callable[[Attempt], None],
+    ) -> None:
+        self._number, self._world, self._on_miss = number, world, on_miss
+        self._cluster, self._clock, self._ready_timeout = world.cluster, world.clock, ready_timeout
+        self._view = View(snapshot, world.cluster)
+        self._flights: list[Flight] = []
+        self._gatekeeper = Gatekeeper(self._flights, self._view, world.cluster)
+        self._declined: list[Attempt] = []
+        self._seen_gated: set[str] = set()
+        self._reported: set[Flight] = set()
+        self._waited = False
+        self.preemption: str | None = None
+
+    def run(self, wave: Wave) -> None:
+        # A swap that stops halfway strands a pod, so every eviction is asked about first.
+        if not all(self._evict(move, dry_run=True) for move in wave.moves):
+            return
+        if self._world.steerer:
+            self._world.steerer.start_gating()
+        try:
+            for position, move in enumerate(wave.moves):
+                mid_swap = wave.swap and position > 0
+                if (self._world.stopped() and not mid_swap) or not self._evict(move, dry_run=False):
+                    break
+            self._await_replacements([move.pod for move in wave.moves])
+        finally:
+            self._open_gates([move.pod for move in wave.moves])
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        now = self._clock.monotonic()
+        return [f.attempt(self._number, now, self._waited) for f in self._flights] + self._declined
+
+    @property
+    def unavailable(self) -> list[Flight]:
+        return [each for each in self._flights if not each.available(self._clock.monotonic())]
+
+    def _evict(self, move: Move, dry_run: bool) -> bool:
+        answer = evict(move.pod, dry_run, self._cluster, self._clock, self._world.stopped)
+        if answer.verdict in (Verdict.GONE, Verdict.REFUSED):
+            self._decline(move, answer)
+        elif not dry_run:
+            workload = self._view.snapshot.workload_of(move.pod)
+            min_ready = workload.min_ready_seconds if workload else 0
+            self._flights.append(
+                Flight(move, self._clock.monotonic(), min_ready, self._ready_timeout)
+            )
+            log.info("evicted", pod=move.pod.key, source=move.source, target=move.target)
+        return answer.verdict is Verdict.EVICTED
+
+    def _decline(self, move: Move, answer: Answer) -> None:
+        result = Result.GONE if answer.verdict is Verdict.GONE else Result.REFUSED
+        self._declined.append(Attempt(move, self._number, result, message=answer.message))
+        log.warning("not evicted", pod=move.pod.key, reason=answer.message)
+
+    def _await_replacements(self, pods: Sequence[Pod]) -> None:
+        clock, pause = self._clock, FASTEST_POLL
+        next_report, stopped_at = clock.monotonic() + PROGRESS_EVERY, None
+        while self._flights:
+            started, before = clock.monotonic(), [flight.new for flight in self._flights]
+            try:
+                self._observe(pods)
+                self._gatekeeper.release_those_due(clock.monotonic())
+                self._watch_for_trouble()
+            except ForbiddenError:
+                raise
+            except ClusterError as error:
+                log.warning("cannot follow the wave; trying again", error=str(error))
+            now, waiting = clock.monotonic(), self.unavailable
+            if all(flight.overdue(now, self._flights) for flight in waiting):
+                self._waited = True
+                return
+            if self._world.stopped() or self.preemption:
+                stopped_at = stopped_at or now
+                unplaced = self._world.steerer and any(f.gated or not f.new for f in waiting)
+                if not unplaced or now > stopped_at + STEERING_AFTER_STOP:
+                    return
+            if now > next_report:
+                next_report = now + PROGRESS_EVERY
+                log.info("waiting for replacements", of=[each.move.pod.key for each in waiting])
+            changed = before != [flight.new for flight in self._flights]
+            pause = FASTEST_POLL if changed else min(SLOWEST_POLL, pause * 1.5)
+            clock.sleep(max(pause, min(now - started, SLOWEST_POLL)))
+
+    def _observe(self, pods: Sequence[Pod]) -> None:
+        """Match new pods to the evictions, and let go at once those that nobody asked for."""
+        known = self._view.snapshot.pods_by_uid
+        newcomers = {pod.uid: pod for pod in self._view.siblings(pods) if pod.uid not in known}
+        self._seen_gated |= {p.uid for p in newcomers.values() if names.STEERING_GATE in p.gates}
+        spare = {
+            uid: pod
+            for uid, pod in newcomers.items()
+            if not pod.terminating and pod.phase != "Failed"
+        }
+        now = self._clock.monotonic()
+        for flight in self._flights:
+            flight.follow(spare.pop(flight.new.uid, None) if flight.new else None, now)
+        for flight in self._flights:
+            if not flight.new and (candidates := list(filter(flight.could_be, spare.values()))):
+                # Unsteered twins may have crossed over, and each still be where one was wanted.
+                best = max(candidates, key=lambda pod: pod.node == flight.move.target)
+                flight.follow(spare.pop(best.uid), now)
+        for pod in spare.values():
+            if names.STEERING_GATE in pod.gates:
+                self._cluster.release(pod)
+                log.info("released a pod that is no replacement", pod=pod.key)
+
+    def _watch_for_trouble(self) -> None:
+        for flight in self._flights:
+            new = flight.new
+            # A failed attempt clears the nomination, unless the scheduler then preempts for it.
+            if (
+                new
+                and not new.node
+                and new.unschedulable
+                and new.nominated_node
+                and new.can_preempt
+            ):
+                self.preemption = f"the scheduler is preempting on {new.seat} for {new.key}"
+            if flight.landing and flight not in self._reported:
+                self._view.node(flight.landing)
+                if flight.missed:
+                    self._on_miss(flight.attempt(self._number, self._clock.monotonic(), False))
+                self._reported.add(flight)
+        for victim in self._view.preempted.values():
+            self.preemption = f"the scheduler preempted {victim.key} on {victim.node}"
+
+    def _open_gates(self, pods: Sequence[Pod]) -> None:
+        """A pod admitted just before gating stopped may take a moment to show up."""
+        if not self._world.steerer:
+            return
+        gated = self._world.steerer.stop_gating()
+        give_up = self._clock.monotonic() + ADMISSION_LAG
+        while len(self._seen_gated) < gated or any(flight.gated for flight in self._flights):
+            with suppress(ClusterError):  # The clean-up at the end of the run tries again.
+                self._observe(pods)
+                self._gatekeeper.release_those_due(self._clock.monotonic(), last_chance=True)
+            if self._clock.monotonic() > give_up:
+                return
+            self._clock.sleep(FASTEST_POLL)

@@ -1,0 +1,1 @@
+"""Everything that speaks Kubernetes' formats or talks to its API."""

@@ -1,0 +1,124 @@
+"""The HTTPS server behind the mutating webhook."""
+
+import base64
+import ipaddress
+import socket
+import ssl
+import tempfile
+import threading
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from socketserver import ThreadingTCPServer
+from typing import Any
+
+import msgspec
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from trimtab.kube.address import Address
+from trimtab.model.errors import InputError
+
+LARGEST_REVIEW = 8 * 2**20
+IDLE_SECONDS = 5
+
+Patch = list[dict[str, Any]]
+
+
+class Request(msgspec.Struct, rename="camel"):
+    uid: str
+    object: msgspec.Raw
+    dry_run: bool = False
+
+
+class _Review(msgspec.Struct):
+    request: Request
+
+
+class AdmissionServer(ThreadingTCPServer):
+    """Allows everything. `mutate` gets the URL's path and the request, and gives a JSON patch."""
+
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, address: Address, mutate: Callable[[str, Request], Patch]) -> None:
+        self.mutate = mutate
+        self.certificate, self._tls = _self_signed(address.host)
+        self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        try:
+            super().__init__((address.host, address.port), _Handler)
+        except OSError as error:
+            raise InputError(f"--steer-address: cannot listen on {address}: {error}") from None
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        # The handshake happens here, in the connection's own thread, so a slow peer blocks nobody.
+        request.settimeout(IDLE_SECONDS)
+        try:
+            with self._tls.wrap_socket(request, server_side=True) as secured:
+                super().finish_request(secured, client_address)
+        except OSError:
+            return
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: AdmissionServer
+    disable_nagle_algorithm = True
+
+    def do_POST(self) -> None:
+        try:
+            length = int(self.headers.get("Content-Length", ""))
+            if not 0 < length <= LARGEST_REVIEW:
+                raise ValueError("bad length")
+            request = msgspec.json.decode(self.rfile.read(length), type=_Review).request
+            patch = self.server.mutate(self.path.partition("?")[0], request)
+        except (ValueError, RecursionError):
+            self.send_error(400)
+            return
+        response: dict[str, Any] = {"uid": request.uid, "allowed": True}
+        if patch:
+            encoded = base64.b64encode(msgspec.json.encode(patch)).decode()
+            response |= {"patchType": "JSONPatch", "patch": encoded}
+        review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
+        body = msgspec.json.encode(review | {"response": response})
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Requests are not worth a line each."""
+
+
+def _self_signed(host: str) -> tuple[bytes, ssl.SSLContext]:
+    """A certificate that lives as long as the process, and that only its own webhook trusts."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "trimtab")])
+    try:
+        identity: x509.GeneralName = x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        identity = x509.DNSName(host)
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
+        .not_valid_before(now - timedelta(days=1))
+        .not_valid_after(now + timedelta(days=3650))
+        .add_extension(x509.SubjectAlternativeName([identity]), critical=False)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .sign(key, hashes.SHA256())
+        .public_bytes(serialization.Encoding.PEM)
+    )
+    private = key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    with tempfile.TemporaryDirectory() as folder:  # ssl reads keys from files only.
+        (path := Path(folder, "tls.pem")).write_bytes(private + certificate)
+        context.load_cert_chain(path)
+    return certificate, context

@@ -1,0 +1,193 @@
+"""From decoded JSON to the model's values."""
+
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from trimtab.kube import wire
+from trimtab.kube.requests import allocatable, effective_requests, qos_class
+from trimtab.kube.rules import IN_TREE_DRIVERS, node_choice, rules_of, selector_of
+from trimtab.model import names
+from trimtab.model.objects import (
+    AttachLimits,
+    Attachment,
+    Budget,
+    Claim,
+    Disk,
+    Namespace,
+    Node,
+    Owner,
+    OwnerRef,
+    Pod,
+    Template,
+    Volume,
+)
+from trimtab.model.rules import Taint
+from trimtab.model.selectors import Labels, Selector
+
+
+def pod(item: wire.Pod) -> Pod:
+    meta, spec, status = item.metadata, item.spec, item.status or wire.PodStatus()
+    namespace, labels, annotations = _namespace(meta), meta.labels or {}, _annotations(meta)
+    conditions = {condition.type: condition for condition in status.conditions or ()}
+    ready, scheduled, disrupted = map(conditions.get, ("Ready", "PodScheduled", "DisruptionTarget"))
+    started = _time(status.start_time or meta.creation_timestamp)
+    volumes = spec.volumes or ()
+    return Pod(
+        namespace=namespace,
+        name=meta.name,
+        uid=meta.uid or f"{namespace}/{meta.name}",
+        labels=labels,
+        annotations=annotations,
+        controller=_controller(meta),
+        requests=effective_requests(spec, status),
+        rules=rules_of(spec, namespace, labels),
+        node=spec.node_name or "",
+        nominated_node=status.nominated_node_name,
+        claims=tuple(filter(None, (_claim_name(meta.name, volume) for volume in volumes))),
+        local_volumes=tuple(volume.name for volume in volumes if _is_local(volume)),
+        gates=tuple(gate.name for gate in spec.scheduling_gates or ()),
+        scheduler=spec.scheduler_name or "default-scheduler",
+        priority=spec.priority or 0,
+        priority_class=spec.priority_class_name or "",
+        can_preempt=spec.preemption_policy != "Never",
+        qos=status.qos_class or qos_class(spec),
+        in_gang=bool(spec.scheduling_group or spec.workload_ref)
+        or "scheduling.x-k8s.io/pod-group" in labels
+        or names.VOLCANO_GROUP in annotations,
+        grace_seconds=30 if (grace := spec.termination_grace_period_seconds) is None else grace,
+        phase=status.phase,
+        started=started,
+        ready_since=_time(ready.last_transition_time) if ready and ready.holds else None,
+        terminating=meta.deletion_timestamp is not None,
+        unschedulable=scheduled is not None and scheduled.reason == "Unschedulable",
+        preempted=bool(
+            disrupted and disrupted.holds and disrupted.reason == "PreemptionByScheduler"
+        ),
+    )
+
+
+def _claim_name(pod_name: str, volume: wire.PodVolume) -> str | None:
+    if volume.persistent_volume_claim:
+        return volume.persistent_volume_claim.claim_name
+    return f"{pod_name}-{volume.name}" if volume.ephemeral else None
+
+
+def _is_local(volume: wire.PodVolume) -> bool:
+    return bool(volume.host_path or (volume.empty_dir and volume.empty_dir.medium != "Memory"))
+
+
+def node(item: wire.Node) -> Node:
+    meta, spec = item.metadata, item.spec or wire.NodeSpec()
+    status = item.status or wire.NodeStatus()
+    return Node(
+        name=meta.name,
+        labels=meta.labels or {},
+        annotations=_annotations(meta),
+        allocatable=allocatable(status.allocatable or status.capacity),
+        taints=tuple(Taint(each.key, each.effect, each.value or "") for each in spec.taints or ()),
+        ready=any(each.type == "Ready" and each.holds for each in status.conditions or ()),
+        cordoned=spec.unschedulable,
+        terminating=meta.deletion_timestamp is not None,
+    )
+
+
+def namespace(item: wire.Namespace) -> Namespace:
+    meta = item.metadata
+    terminating = meta.deletion_timestamp is not None
+    return Namespace(meta.name, meta.labels or {}, _annotations(meta), terminating)
+
+
+def budget(item: wire.Budget) -> Budget:
+    meta, status = item.metadata, item.status
+    return Budget(
+        _namespace(meta),
+        meta.name,
+        selector_of(item.spec.selector),
+        allowed=status.disruptions_allowed if status else 0,
+        current=status is not None and status.observed_generation >= meta.generation,
+    )
+
+
+def owner(group: str, kind: str, item: wire.Owner) -> Owner:
+    meta, spec, status = item.metadata, item.spec, item.status or wire.OwnerStatus()
+    namespace = _namespace(meta)
+    template = _template(spec.template, namespace) if spec.template else None
+    selector = selector_of(spec.selector)
+    if kind == "ReplicationController":  # Its selector is a plain map, which the template matches.
+        selector = Selector.of(template.labels) if template else None
+    return Owner(
+        namespace=namespace,
+        ref=OwnerRef(kind, meta.name, meta.uid or f"{namespace}/{kind}/{meta.name}", group),
+        controller=_controller(meta),
+        template=template,
+        selector=selector,
+        replicas=None if kind == "Job" else spec.replicas,
+        min_ready_seconds=spec.min_ready_seconds,
+        current=kind == "Job" or status.observed_generation >= meta.generation,
+        revision=status.update_revision,
+        ordered=kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
+        terminating=meta.deletion_timestamp is not None,
+    )
+
+
+def _template(template: wire.PodTemplate, namespace: str) -> Template:
+    spec, labels = template.spec, (template.metadata or wire.Metadata()).labels or {}
+    rules = rules_of(spec, namespace, labels)
+    if spec.scheduling_gates:
+        rules = replace(rules, unmodelled=(*rules.unmodelled, "its template has scheduling gates"))
+    return Template(labels, effective_requests(spec), rules, bool(spec.node_name))
+
+
+def claim(item: wire.Claim) -> Claim:
+    meta, spec = item.metadata, item.spec
+    terminating = meta.deletion_timestamp is not None
+    return Claim(_namespace(meta), meta.name, spec.volume_name, spec.access_modes, terminating)
+
+
+def volume(item: wire.Volume) -> Volume:
+    spec = item.spec
+    disk = Disk(spec.csi.driver, spec.csi.volume_handle) if spec.csi else None
+    for field, driver in IN_TREE_DRIVERS.items():
+        if source := getattr(spec, field):
+            handle = source.volume_id or source.pd_name or source.disk_uri or source.volume_path
+            disk = Disk(driver, handle)
+    required = spec.node_affinity.required if spec.node_affinity else None
+    affinity = node_choice(required) if required else None
+    return Volume(item.metadata.name, item.metadata.labels or {}, affinity, disk)
+
+
+def attach_limits(item: wire.CsiNode) -> AttachLimits:
+    limits = {
+        driver.name: driver.allocatable.count
+        for driver in item.spec.drivers or ()
+        if driver.allocatable and driver.allocatable.count is not None
+    }
+    return AttachLimits(item.metadata.name, limits)
+
+
+def attachment(item: wire.Attachment) -> Attachment:
+    spec = item.spec
+    return Attachment(item.metadata.name, spec.node_name, spec.source.persistent_volume_name)
+
+
+def _namespace(meta: wire.Metadata) -> str:
+    return meta.namespace or "default"
+
+
+def _annotations(meta: wire.Metadata) -> Labels:
+    return {key: text for key, text in (meta.annotations or {}).items() if key in names.ANNOTATIONS}
+
+
+def _controller(meta: wire.Metadata) -> OwnerRef | None:
+    for ref in meta.owner_references or ():
+        if ref.controller:
+            uid = ref.uid or f"{_namespace(meta)}/{ref.kind}/{ref.name}"
+            return OwnerRef(ref.kind, ref.name, uid, ref.api_version.rpartition("/")[0])
+    return None
+
+
+def _time(moment: datetime | None) -> float:
+    if moment is None:
+        return 0
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

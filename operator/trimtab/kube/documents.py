@@ -1,0 +1,141 @@
+"""Reads the documents in a YAML or JSON file, within limits."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from trimtab.model.errors import InputError
+
+MIB = 2**20
+DEEPEST = 100
+MOST_ALIASED_VALUES = 1_000_000
+_STARTS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_SPACE = re.compile(r"\s*")
+
+
+def display_name(source: str) -> str:
+    return "standard input" if source == "-" else source
+
+
+def read_text(source: str, limit: int) -> str:
+    """The text of a file, or of standard input for `-`."""
+    name = display_name(source)
+    too_large = InputError(f"{name} is larger than {limit // MIB} MiB")
+    try:
+        if source != "-" and Path(source).stat().st_size > limit:
+            raise too_large
+        with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
+            data = file.read(limit + 1)
+        if len(data) > limit:
+            raise too_large
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name} is not UTF-8 or UTF-16 text (at byte {error.start})") from None
+
+
+def is_json(text: str) -> bool:
+    return _STARTS_AS_JSON.match(text) is not None
+
+
+def json_documents(text: str, name: str) -> list[msgspec.Raw]:
+    """One document or, as from several kubectl calls into one pipe, many in a row."""
+    try:
+        try:
+            return [msgspec.json.decode(text, type=msgspec.Raw)]
+        except msgspec.DecodeError as error:
+            if "trailing characters" not in str(error):
+                raise
+        return list(_json_sequence(text))
+    except RecursionError:
+        raise InputError(f"{name} is nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"{name} is not valid JSON: {_with_line(str(error), text)}") from None
+
+
+def _json_sequence(text: str) -> Iterator[msgspec.Raw]:
+    # Only the ends are wanted, so each object is dropped as soon as it is parsed.
+    decoder, start = json.JSONDecoder(object_pairs_hook=lambda _: None), 0
+    while (space := _SPACE.match(text, start)) and (start := space.end()) < len(text):
+        _, end = decoder.raw_decode(text, start)
+        yield msgspec.json.decode(text[start:end], type=msgspec.Raw)
+        start = end
+
+
+def _with_line(message: str, text: str) -> str:
+    def line(match: re.Match[str]) -> str:
+        return f"(line {text.encode().count(10, 0, int(match[1])) + 1})"
+
+    return re.sub(r"\(byte (\d+)\)", line, message)
+
+
+def yaml_documents(text: str, name: str) -> list[Any]:
+    try:
+        _vet(text)
+        return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each is not None]
+    except yaml.MarkedYAMLError as error:
+        where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{name}{where}: {error.problem} {error.context or ''}".strip()) from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{name} is not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+@dataclass
+class _Open:
+    """A mapping or sequence that has not ended yet."""
+
+    anchor: str | None
+    is_mapping: bool
+    children: int = 0
+    size: int = 1
+    height: int = 1
+    keys: set[str] = field(default_factory=set)
+
+
+def _vet(text: str) -> None:
+    """Refuse what the loader would crash on, blow up on, or silently drop."""
+    stack, aliased = [_Open(None, is_mapping=False)], 0
+    anchored: dict[str | None, tuple[int, int]] = {}
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        parent, size, height, problem = stack[-1], 1, 0, None
+        if isinstance(event, yaml.CollectionStartEvent):
+            stack.append(_Open(event.anchor, isinstance(event, yaml.MappingStartEvent)))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            ended = stack.pop()
+            parent, size, height = stack[-1], ended.size, ended.height
+            anchored[ended.anchor] = size, height
+        elif isinstance(event, yaml.AliasEvent):
+            size, height = anchored.get(event.anchor, (1, 0))
+            aliased += size
+            if any(each.anchor == event.anchor for each in stack):
+                problem = f"alias *{event.anchor} is inside its own anchor"
+        elif isinstance(event, yaml.ScalarEvent):
+            size += len(event.value) // 100
+            anchored[event.anchor] = size, height
+            if parent.is_mapping and parent.children % 2 == 0:
+                if event.value in parent.keys and event.value != "<<":
+                    hint = "; put a line of --- between documents" * (len(stack) == 2)
+                    problem = f"key {event.value[:60]!r} appears twice{hint}"
+                parent.keys.add(event.value)
+        else:
+            continue
+        if len(stack) + height > DEEPEST:
+            problem = f"nested more than {DEEPEST} levels deep"
+        if aliased > MOST_ALIASED_VALUES:
+            problem = f"aliases expand to more than {MOST_ALIASED_VALUES:,} values"
+        if problem:
+            mark: Any = event.start_mark
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+        if not isinstance(event, yaml.CollectionStartEvent):
+            parent.children += 1
+            parent.size += size
+            parent.height = max(parent.height, height + 1)

@@ -1,0 +1,157 @@
+"""Snapshots from the output of `kubectl get -o yaml|json`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+import structlog
+
+from trimtab.kube import kinds
+from trimtab.kube.documents import (
+    MIB,
+    display_name,
+    is_json,
+    json_documents,
+    read_text,
+    yaml_documents,
+)
+from trimtab.kube.kinds import KINDS, Kind
+from trimtab.model.errors import InputError
+from trimtab.model.objects import ClusterObject
+from trimtab.model.snapshot import Snapshot
+
+LARGEST_JSON = 2048 * MIB
+LARGEST_YAML = 256 * MIB
+SUFFIXES = (".json", ".yaml", ".yml")
+COMMAND = f"kubectl get {','.join(kind.plural for kind in KINDS)} -A -o json"
+_BY_NAME = {(kind.group, kind.name): kind for kind in KINDS}
+
+log = structlog.get_logger()
+
+
+class _Identity(msgspec.Struct):
+    name: str = ""
+    namespace: str | None = None
+    more_pages: str | None = msgspec.field(default=None, name="continue")
+
+
+class _Head(msgspec.Struct, rename="camel"):
+    kind: str = ""
+    api_version: str = ""
+    metadata: _Identity | None = None
+    items: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def read_snapshot(sources: Sequence[str], now: float) -> Snapshot:
+    """Read files, folders and `-`. Kinds that rebalancing does not need are passed over."""
+    dump = _Dump()
+    with kinds.collector_paused():
+        for path in dict.fromkeys(file for source in sources for file in _files(source)):
+            dump.read(path)
+        snapshot = Snapshot.of(dump.objects.values(), now)
+    if not snapshot.nodes:
+        raise InputError(f"the dump has no nodes; make one with: {COMMAND}")
+    if lacking := [kind.plural for kind in _needed(snapshot) if kind not in dump.seen]:
+        log.warning(
+            f"the dump has no {', '.join(lacking)}: planning as if the cluster had none, and "
+            f"leaving pods whose volumes are unknown. For a full dump: {COMMAND}"
+        )
+    return snapshot
+
+
+def _files(source: str) -> list[str]:
+    if source == "-" or not Path(source).is_dir():
+        return [source]
+    found = sorted(
+        str(path)
+        for path in Path(source).rglob("*")
+        if path.suffix.lower() in SUFFIXES
+        and path.is_file()
+        and not any(part.startswith(".") for part in path.relative_to(source).parts)
+    )
+    if not found:
+        raise InputError(f"{source} holds no {', '.join(SUFFIXES)} file")
+    return found
+
+
+def _needed(snapshot: Snapshot) -> Iterator[Kind]:
+    yield from (kinds.PODS, kinds.NAMESPACES, kinds.BUDGETS)
+    refs = [pod.controller for pod in snapshot.pods]
+    refs += [owner.controller for owner in snapshot.owners.values()]
+    referenced = {(ref.group, ref.kind) for ref in refs if ref}
+    yield from (kind for kind in kinds.OWNERS if (kind.group, kind.name) in referenced)
+    if any(pod.claims for pod in snapshot.pods):
+        yield from (kinds.CLAIMS, kinds.VOLUMES)
+    if any(volume.disk for volume in snapshot.volumes.values()):
+        yield kinds.CSI_NODES
+
+
+class _Dump:
+    def __init__(self) -> None:
+        self.objects: dict[tuple[str, str, str], ClusterObject] = {}
+        self.seen: set[Kind] = set()
+        self._name = ""
+
+    def read(self, source: str) -> None:
+        self._name = display_name(source)
+        text = read_text(source, LARGEST_JSON)
+        try:
+            documents = self._documents(text)
+            if not documents:
+                raise InputError(f"{self._name} is empty")
+            for document in documents:
+                for item in _items(document) if _is_array(document) else [document]:
+                    self._add(item, _Head())
+        except (msgspec.MsgspecError, TypeError, OverflowError, RecursionError) as error:
+            raise InputError(
+                f"{self._name} does not hold Kubernetes objects ({error}); make it with: {COMMAND}"
+            ) from None
+
+    def _documents(self, text: str) -> list[msgspec.Raw]:
+        if is_json(text):
+            return json_documents(text, self._name)
+        if len(text) > LARGEST_YAML:
+            raise InputError(f"{self._name} is over {LARGEST_YAML // MIB} MiB of YAML; use -o json")
+        return [msgspec.Raw(msgspec.json.encode(each)) for each in yaml_documents(text, self._name)]
+
+    def _add(self, raw: msgspec.Raw, enclosing: _Head) -> None:
+        head = msgspec.json.decode(raw, type=_Head)
+        meta = head.metadata or _Identity()
+        # Items of a list that came straight from the API say neither kind nor version.
+        name = head.kind or enclosing.kind.removesuffix("List")
+        group = (head.api_version or enclosing.api_version).rpartition("/")[0]
+        if not name:
+            raise InputError(f"{self._name} holds an object with no kind. Was the file cut short?")
+        kind = _BY_NAME.get((group, name.removesuffix("List")))
+        if kind:
+            self.seen.add(kind)
+        if name == "List" or (kind and name != kind.name):
+            if meta.more_pages:
+                raise InputError(f"{self._name} holds only one page of a longer list")
+            for item in _items(head.items):
+                self._add(item, head)
+        elif kind:
+            self._keep(kind, meta, raw)
+        elif not (head.api_version or enclosing.api_version):
+            raise InputError(f"{self._name} holds a {name} with no apiVersion")
+
+    def _keep(self, kind: Kind, meta: _Identity, raw: msgspec.Raw) -> None:
+        if not meta.name:
+            raise InputError(f"{self._name} holds a {kind.name} with no metadata.name")
+        title = f"{kind.name} {meta.namespace + '/' if meta.namespace else ''}{meta.name}"
+        try:
+            item = kind.read(raw)
+        except ValueError as error:
+            raise InputError(f"{self._name}: {title}: {error}") from None
+        key = (kind.name, meta.namespace or "default", meta.name)
+        if self.objects.setdefault(key, item) != item:
+            raise InputError(f"{self._name}: {title} appears twice, and the copies differ")
+
+
+def _is_array(raw: msgspec.Raw) -> bool:
+    return memoryview(raw)[0] == ord("[")
+
+
+def _items(raw: msgspec.Raw) -> list[msgspec.Raw]:
+    items: list[msgspec.Raw] | None = msgspec.json.decode(raw, type=list[msgspec.Raw] | None)
+    return items or []

@@ -1,0 +1,61 @@
+"""The kinds of object that a snapshot is made of."""
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from trimtab.kube import convert, wire
+from trimtab.model.objects import ClusterObject
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    group: str
+    plural: str
+    shape: type
+    convert: Callable[[Any], ClusterObject]
+
+    def read(self, raw: msgspec.Raw | bytes) -> ClusterObject:
+        """Raises ValueError, with the field's path, if the JSON is no such object."""
+        return self.convert(msgspec.json.decode(raw, type=self.shape))
+
+
+def _owner(name: str, group: str) -> Kind:
+    return Kind(name, group, f"{name.lower()}s", wire.Owner, partial(convert.owner, group, name))
+
+
+NODES = Kind("Node", "", "nodes", wire.Node, convert.node)
+PODS = Kind("Pod", "", "pods", wire.Pod, convert.pod)
+NAMESPACES = Kind("Namespace", "", "namespaces", wire.Namespace, convert.namespace)
+BUDGETS = Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets", wire.Budget, convert.budget)
+CLAIMS = Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", wire.Claim, convert.claim)
+VOLUMES = Kind("PersistentVolume", "", "persistentvolumes", wire.Volume, convert.volume)
+CSI_NODES = Kind("CSINode", "storage.k8s.io", "csinodes", wire.CsiNode, convert.attach_limits)
+ATTACHMENTS = Kind(
+    "VolumeAttachment", "storage.k8s.io", "volumeattachments", wire.Attachment, convert.attachment
+)
+OWNERS = (
+    _owner("Deployment", "apps"),
+    _owner("ReplicaSet", "apps"),
+    _owner("StatefulSet", "apps"),
+    _owner("ReplicationController", ""),
+    _owner("Job", "batch"),
+)
+STORAGE = (CLAIMS, VOLUMES, CSI_NODES, ATTACHMENTS)
+KINDS = (NODES, PODS, NAMESPACES, BUDGETS, *OWNERS, *STORAGE)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Decoding makes many objects and no cycles; collecting meanwhile doubles its time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -1,0 +1,81 @@
+"""Finds the API server and the credentials as kubectl would."""
+
+import logging
+import os
+from dataclasses import dataclass
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any
+
+import yaml
+from kubernetes import client, config
+from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
+
+from trimtab.model.errors import InputError
+
+_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+@dataclass(frozen=True)
+class Login:
+    configuration: Any
+    namespace: str
+
+
+def log_in(kubeconfig: str | None, context: str | None) -> Login:
+    listed = kubeconfig or os.environ.get("KUBECONFIG")
+    paths = [kubeconfig] if kubeconfig else (listed or "~/.kube/config").split(os.pathsep)
+    present = [path for path in paths if path and Path(path).expanduser().exists()]
+    name = f"kubeconfig {os.pathsep.join(present or paths)}"
+    if not present:
+        if not (listed or context) and "KUBERNETES_SERVICE_HOST" in os.environ:
+            return _in_cluster()
+        raise InputError(f"{name} does not exist; pass --kubeconfig, or plan from a dump with -f")
+    try:
+        return _from_files(present, context)
+    except (config.ConfigException, OSError, yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{name}: {_without_secrets(error)}") from None
+    except (AttributeError, KeyError, TypeError):
+        raise InputError(f"{name} does not have the structure of a kubeconfig") from None
+
+
+def _without_secrets(error: Exception) -> str:
+    """The YAML parser quotes the line that it stumbles on, and the loader whole entries."""
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return f"line {error.problem_mark.line + 1}: {error.problem}"
+    return str(error).partition("{")[0].removeprefix("Invalid kube-config file. ").strip()
+
+
+def _in_cluster() -> Login:
+    configuration = client.Configuration()
+    try:
+        config.load_incluster_config(configuration)
+        return Login(configuration, _POD_NAMESPACE.read_text().strip())
+    except (config.ConfigException, OSError) as error:
+        raise InputError(f"cannot use the pod's service account: {error}") from None
+
+
+def _from_files(paths: list[str], context: str | None) -> Login:
+    merged = KubeConfigMerger(os.pathsep.join(paths))
+    # kubectl takes the first current-context; the library would take the last.
+    current = (file.get("current-context") for file in merged.config_files.values())
+    context = context or next(filter(None, current), None)
+    known = [each["name"] for each in merged.config.value["contexts"]]
+    if context not in known:
+        problem = f"no context is named {context}" if context else "no current-context is set"
+        raise ValueError(f"{problem}; it has {', '.join(known) or 'none'}")
+    loader = KubeConfigLoader(merged.config, active_context=context, config_base_path=None)
+    configuration = client.Configuration()
+    configuration.host = ""
+    # The library only logs a credential plugin's failure, and carries on without credentials.
+    complaints = BufferingHandler(capacity=10)
+    logging.getLogger().addHandler(complaints)
+    try:
+        loader.load_and_set(configuration)
+    finally:
+        logging.getLogger().removeHandler(complaints)
+    for complaint in complaints.buffer:
+        raise ValueError(f"the credential plugin failed: {complaint.getMessage()}")
+    if not configuration.host:
+        raise ValueError(f"the cluster of context {context} has no server")
+    return Login(configuration, loader.current_context["context"].get("namespace") or "default")

@@ -1,0 +1,118 @@
+"""Reads a RebalancePolicy, and says what is wrong with a bad one."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from trimtab.kube.documents import MIB, display_name, read_text, yaml_documents
+from trimtab.model.errors import InputError
+from trimtab.model.policy import API_VERSION, KIND, GoalEntry, LabelSelector, Policy
+from trimtab.model.units import seconds
+
+LARGEST = MIB
+_TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
+_LABEL_KEY = re.compile(
+    r"([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+)
+
+
+def read_policy(source: str) -> Policy:
+    name = display_name(source)
+    documents = yaml_documents(read_text(source, LARGEST), name)
+    objects = [item for each in documents if isinstance(each, dict) for item in _unlisted(each)]
+    policies = [each for each in objects if each.get("kind") == KIND]
+    if len(policies) != 1:
+        found = len(policies) or "no"
+        raise InputError(f"{name} holds {found} documents with `kind: {KIND}`; it needs one")
+    try:
+        return parse_policy(policies[0])
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _unlisted(document: dict[str, Any]) -> list[dict[str, Any]]:
+    if document.get("kind") == "List" and isinstance(items := document.get("items"), list):
+        return [item for item in items if isinstance(item, dict)]
+    return [document]
+
+
+def parse_policy(document: dict[str, Any]) -> Policy:
+    for key in document:
+        if key not in _TOP_LEVEL:
+            hint = "; it belongs under spec" if key in Policy.__struct_fields__ else None
+            raise InputError(f"{key}: unknown field{hint or _suggestion(key, _TOP_LEVEL)}")
+    if document.get("apiVersion") != API_VERSION:
+        raise InputError(f"apiVersion: must be {API_VERSION}")
+    spec = document.get("spec")
+    try:
+        return msgspec.convert(
+            _vetted({} if spec is None else spec, inspect.type_info(Policy), "spec"), Policy
+        )
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        raise InputError(f"spec{path.rstrip('`')}: {problem}") from None
+
+
+def _vetted(value: Any, expected: inspect.Type, path: str) -> Any:
+    """Catch the mistakes that deserve a better message than the converter's, and drop nulls."""
+    match expected:
+        case inspect.Metadata():
+            _check_text(value, (expected.extra_json_schema or {}).get("title"), path)
+            return _vetted(value, expected.type, path)
+        case inspect.UnionType():
+            return _vetted(value, expected.types[0], path)
+        case inspect.StructType():
+            return _vetted_section(value, expected, path)
+        case inspect.VarTupleType() if isinstance(value, list):
+            item_type = expected.item_type
+            return [_vetted(item, item_type, f"{path}[{i}]") for i, item in enumerate(value)]
+        case inspect.DictType() if isinstance(value, dict):
+            for key, item in value.items():
+                _vetted(key, expected.key_type, path)
+                _vetted(item, expected.value_type, f"{path}.{key}")
+        case inspect.StrType() if isinstance(value, bool | int | float):
+            raise InputError(f"{path}: must be text; put the value in quotes")
+        case inspect.LiteralType() if value not in expected.values:
+            choices = map(str, expected.values)
+            raise InputError(f"{path}: cannot be {value!r:.60}{_suggestion(value, choices)}")
+    return value
+
+
+def _vetted_section(value: Any, expected: inspect.StructType, path: str) -> dict[str, Any]:
+    fields = {field.encode_name: field.type for field in expected.fields}
+    is_goal = expected.cls is GoalEntry
+    if not isinstance(value, dict):
+        example = ", as in `- spread: {}`" if is_goal else f" with the fields {', '.join(fields)}"
+        raise InputError(f"{path}: must be a mapping{example}")
+    for key in value:
+        if key not in fields:
+            problem = "this release has no such goal" if is_goal else "unknown field"
+            hint = " (labels go under matchLabels)" * (expected.cls is LabelSelector)
+            raise InputError(f"{path}.{key}: {problem}{_suggestion(key, fields)}{hint}")
+    # As on the API server, a null is a field left out. But `- spread:` plainly names a goal.
+    return {
+        key: _vetted({} if item is None else item, fields[key], f"{path}.{key}")
+        for key, item in value.items()
+        if item is not None or is_goal
+    }
+
+
+def _check_text(value: Any, form: str | None, path: str) -> None:
+    if form == "duration":
+        try:
+            seconds(value if isinstance(value, str) else f"{value} with no unit")
+        except ValueError as error:
+            raise InputError(f"{path}: {error}") from None
+    elif form == "label key" and not (isinstance(value, str) and _LABEL_KEY.fullmatch(value)):
+        raise InputError(f"{path}: {value!r:.60} is not a label key")
+
+
+def _suggestion(wrong: object, choices: Iterable[str]) -> str:
+    known = {choice.lower(): choice for choice in choices}
+    if close := difflib.get_close_matches(str(wrong).lower()[:100], known, n=1):
+        return f"; did you mean {known[close[0]]}?"
+    return f"; choose from {', '.join(known.values())}"

@@ -1,0 +1,354 @@
+"""The fields of Kubernetes' JSON that are decoded. The decoder skips all others unread."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+Amounts = dict[str, str | int | float]
+
+
+class Wire(Struct, rename="camel", gc=False):
+    pass
+
+
+class OwnerReference(Wire):
+    kind: str
+    name: str
+    uid: str = ""
+    api_version: str = "apps/v1"
+    controller: bool | None = None
+
+
+class Metadata(Wire):
+    name: str = ""
+    namespace: str | None = None
+    uid: str = ""
+    generation: int = 0
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    owner_references: list[OwnerReference] | None = None
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+
+
+class Expression(Wire):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+    values: tuple[str, ...] | None = None
+
+
+class LabelSelector(Wire):
+    match_labels: dict[str, str] | None = None
+    match_expressions: list[Expression] | None = None
+
+
+class NodeSelectorTerm(Wire):
+    match_expressions: list[Expression] | None = None
+    match_fields: list[Expression] | None = None
+
+
+class NodeSelector(Wire):
+    node_selector_terms: list[NodeSelectorTerm] | None = None
+
+
+class PreferredNodeTerm(Wire):
+    weight: int
+    preference: NodeSelectorTerm
+
+
+class NodeAffinity(Wire):
+    required_during_scheduling_ignored_during_execution: NodeSelector | None = None
+    preferred_during_scheduling_ignored_during_execution: list[PreferredNodeTerm] | None = None
+
+
+class PodAffinityTerm(Wire):
+    topology_key: str
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] | None = None
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: list[str] | None = None
+    mismatch_label_keys: list[str] | None = None
+
+
+class WeightedPodTerm(Wire):
+    weight: int
+    pod_affinity_term: PodAffinityTerm
+
+
+class PodAffinity(Wire):
+    required_during_scheduling_ignored_during_execution: list[PodAffinityTerm] | None = None
+    preferred_during_scheduling_ignored_during_execution: list[WeightedPodTerm] | None = None
+
+
+class Affinity(Wire):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class SpreadConstraint(Wire):
+    topology_key: str
+    max_skew: int
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
+    label_selector: LabelSelector | None = None
+    match_label_keys: list[str] | None = None
+    min_domains: int | None = None
+    node_affinity_policy: Literal["Honor", "Ignore"] | None = None
+    node_taints_policy: Literal["Honor", "Ignore"] | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.max_skew < 2**31:
+            raise ValueError("maxSkew must be a 32-bit number above 0")
+
+
+class Toleration(Wire):
+    key: str | None = None
+    operator: str | None = None
+    value: str | None = None
+    effect: str | None = None
+
+
+class Requirements(Wire):
+    requests: Amounts | None = None
+    limits: Amounts | None = None
+
+
+class Port(Wire):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = ""
+
+
+class Container(Wire):
+    name: str = ""
+    resources: Requirements | None = None
+    ports: list[Port] | None = None
+    restart_policy: str | None = None
+
+
+class Named(Wire):
+    name: str = ""
+
+
+class Present(Wire):
+    pass
+
+
+class EmptyDir(Wire):
+    medium: str = ""
+
+
+class ClaimSource(Wire):
+    claim_name: str
+
+
+class InTreeDisk(Wire):
+    volume_id: str = field(default="", name="volumeID")
+    pd_name: str = ""
+    disk_uri: str = field(default="", name="diskURI")
+    volume_path: str = ""
+
+
+class InTreeSources(Wire):
+    aws_elastic_block_store: InTreeDisk | None = None
+    gce_persistent_disk: InTreeDisk | None = None
+    azure_disk: InTreeDisk | None = None
+    cinder: InTreeDisk | None = None
+    vsphere_volume: InTreeDisk | None = None
+    portworx_volume: InTreeDisk | None = None
+
+
+class PodVolume(InTreeSources):
+    name: str = ""
+    empty_dir: EmptyDir | None = None
+    host_path: Present | None = None
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Present | None = None
+    iscsi: Present | None = None
+    rbd: Present | None = None
+    fc: Present | None = None
+
+
+class PodSpec(Wire):
+    containers: list[Container] = []
+    init_containers: list[Container] | None = None
+    resources: Requirements | None = None
+    overhead: Amounts | None = None
+    node_name: str | None = None
+    node_selector: dict[str, str] | None = None
+    affinity: Affinity | None = None
+    tolerations: list[Toleration] | None = None
+    topology_spread_constraints: list[SpreadConstraint] | None = None
+    host_network: bool = False
+    volumes: list[PodVolume] | None = None
+    resource_claims: list[Present] | None = None
+    scheduling_gates: list[Named] | None = None
+    scheduling_group: Present | None = None
+    workload_ref: Present | None = None
+    scheduler_name: str | None = None
+    priority: int | None = None
+    priority_class_name: str | None = None
+    preemption_policy: str | None = None
+    termination_grace_period_seconds: int | None = None
+
+
+class Condition(Wire):
+    type: str
+    status: str | bool
+    reason: str | None = None
+    last_transition_time: datetime | None = None
+
+    @property
+    def holds(self) -> bool:
+        return self.status in ("True", True)
+
+
+class ContainerStatus(Wire):
+    name: str = ""
+    resources: Requirements | None = None
+    allocated_resources: Amounts | None = None
+
+
+class PodStatus(Wire):
+    phase: str = "Pending"
+    start_time: datetime | None = None
+    nominated_node_name: str = ""
+    qos_class: Literal["BestEffort", "Burstable", "Guaranteed"] | None = None
+    conditions: list[Condition] | None = None
+    container_statuses: list[ContainerStatus] | None = None
+    init_container_statuses: list[ContainerStatus] | None = None
+
+
+class Pod(Wire):
+    metadata: Metadata
+    spec: PodSpec
+    status: PodStatus | None = None
+
+
+class Taint(Wire):
+    key: str
+    effect: str
+    value: str | None = None
+
+
+class NodeSpec(Wire):
+    unschedulable: bool = False
+    taints: list[Taint] | None = None
+
+
+class NodeStatus(Wire):
+    allocatable: Amounts | None = None
+    capacity: Amounts | None = None
+    conditions: list[Condition] | None = None
+
+
+class Node(Wire):
+    metadata: Metadata
+    spec: NodeSpec | None = None
+    status: NodeStatus | None = None
+
+
+class Namespace(Wire):
+    metadata: Metadata
+
+
+class BudgetSpec(Wire):
+    selector: LabelSelector | None = None
+
+
+class BudgetStatus(Wire):
+    disruptions_allowed: int = 0
+    observed_generation: int = 0
+
+
+class Budget(Wire):
+    metadata: Metadata
+    spec: BudgetSpec
+    status: BudgetStatus | None = None
+
+
+class PodTemplate(Wire):
+    spec: PodSpec
+    metadata: Metadata | None = None
+
+
+class OwnerSpec(Wire):
+    template: PodTemplate | None = None
+    selector: LabelSelector | None = None
+    replicas: int = 1
+    min_ready_seconds: int = 0
+    pod_management_policy: str = "OrderedReady"
+
+
+class OwnerStatus(Wire):
+    observed_generation: int = 0
+    update_revision: str = ""
+
+
+class Owner(Wire):
+    metadata: Metadata
+    spec: OwnerSpec
+    status: OwnerStatus | None = None
+
+
+class ClaimSpec(Wire):
+    volume_name: str = ""
+    access_modes: tuple[str, ...] = ()
+
+
+class Claim(Wire):
+    metadata: Metadata
+    spec: ClaimSpec
+
+
+class VolumeAffinity(Wire):
+    required: NodeSelector | None = None
+
+
+class CsiSource(Wire):
+    driver: str
+    volume_handle: str
+
+
+class VolumeSpec(InTreeSources):
+    node_affinity: VolumeAffinity | None = None
+    csi: CsiSource | None = None
+
+
+class Volume(Wire):
+    metadata: Metadata
+    spec: VolumeSpec
+
+
+class DriverLimit(Wire):
+    count: int | None = None
+
+
+class Driver(Wire):
+    name: str
+    allocatable: DriverLimit | None = None
+
+
+class CsiNodeSpec(Wire):
+    drivers: list[Driver] | None = None
+
+
+class CsiNode(Wire):
+    metadata: Metadata
+    spec: CsiNodeSpec
+
+
+class AttachmentSource(Wire):
+    persistent_volume_name: str = ""
+
+
+class AttachmentSpec(Wire):
+    node_name: str
+    source: AttachmentSource
+
+
+class Attachment(Wire):
+    metadata: Metadata
+    spec: AttachmentSpec

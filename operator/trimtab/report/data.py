@@ -1,0 +1,99 @@
+"""Plans and outcomes for programs. Fields may be added here, but never renamed or removed."""
+
+from typing import Any
+
+import msgspec
+import yaml
+
+from trimtab.model.outcome import Outcome
+from trimtab.model.plan import Move, Plan
+
+Document = dict[str, Any]
+
+
+def plan_document(plan: Plan) -> Document:
+    return {
+        "nodes": plan.nodes,
+        "pods": plan.pods,
+        "evictions": len(plan.moves),
+        "lowerBound": plan.lower_bound,
+        "optimal": plan.optimal,
+        "steered": plan.steered,
+        "cutShort": [
+            {"reason": cut.value, "message": text} for cut, text in plan.cut_short.items()
+        ],
+        "goals": [
+            {
+                "name": goal.name,
+                "before": goal.before,
+                "after": goal.after,
+                "ranks": [
+                    {"name": r.name, "before": r.before, "after": r.after} for r in goal.ranks
+                ],
+            }
+            for goal in plan.goals
+        ],
+        "moves": [
+            _move(move, number) | {"swap": wave.swap}
+            for number, wave in enumerate(plan.waves, 1)
+            for move in wave.moves
+        ],
+        "findings": [
+            {
+                "goal": finding.goal,
+                "subject": finding.subject,
+                "topologyKey": finding.topology_key,
+                "wants": finding.wants,
+                "domains": finding.domains,
+                "before": dict(finding.before),
+                "after": dict(finding.after),
+                "met": finding.met,
+                "obstacles": list(finding.obstacles),
+            }
+            for finding in plan.findings
+        ],
+        "refusals": [
+            {"pod": refusal.pod, "reason": refusal.reason.value, "message": refusal.message}
+            for refusal in plan.refusals
+        ],
+    }
+
+
+def outcome_document(outcome: Outcome) -> Document:
+    attempts = [
+        _move(attempt.move, attempt.wave)
+        | {
+            "result": attempt.result.value,
+            "replacement": attempt.replacement or None,
+            "landedOn": attempt.node or None,
+            "message": attempt.message,
+        }
+        for attempt in outcome.attempts
+    ]
+    run = {
+        "ending": outcome.ending.value,
+        "message": outcome.message,
+        "steering": outcome.steering or None,
+        "evictions": outcome.evictions,
+        "replans": outcome.replans,
+        "attempts": attempts,
+    }
+    return plan_document(outcome.plan) | {"run": run}
+
+
+def _move(move: Move, wave: int) -> Document:
+    return {
+        "wave": wave,
+        "pod": move.pod.key,
+        "uid": move.pod.uid,
+        "workload": move.workload,
+        "from": move.source,
+        "to": move.target,
+        "reason": move.reason,
+    }
+
+
+def serialised(document: Document, form: str) -> str:
+    if form == "yaml":
+        return yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False).rstrip("\n")
+    return msgspec.json.format(msgspec.json.encode(document), indent=2).decode()

@@ -1,0 +1,131 @@
+"""Plans and outcomes for people."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from trimtab.model.outcome import Ending, Outcome, Result
+from trimtab.model.plan import Finding, Plan
+from trimtab.report.text import columns, counted, printable
+
+MOST_FINDINGS = 40
+MOST_OBSTACLES = 4
+MOST_DOMAINS = 8
+
+
+def plan_table(plan: Plan) -> str:
+    return _sections(_headline(plan), _skewed(plan), _moves(plan), _scores(plan), _left(plan))
+
+
+def outcome_table(outcome: Outcome) -> str:
+    if outcome.ending is Ending.REPORTED:
+        return _sections([f"Nothing was evicted: {outcome.message}."])
+    rows = [
+        (
+            each.wave,
+            each.move.pod.key,
+            each.move.target,
+            each.node or "-",
+            each.result,
+            each.message,
+        )
+        for each in outcome.attempts
+    ]
+    header = ("WAVE", "POD", "PLANNED", "LANDED", "RESULT", "")
+    landed = sum(each.result is Result.LANDED for each in outcome.attempts)
+    summary = f"{outcome.ending}: {counted(outcome.evictions, 'eviction')}"
+    if outcome.evictions:
+        summary += f", {landed} landed as planned (steering: {outcome.steering})"
+    if outcome.replans:
+        summary += f", after {counted(outcome.replans, 'new plan')}"
+    why = [f"Reason: {outcome.message}"] * bool(outcome.message)
+    return _sections(["Run", *columns([header, *rows])] if rows else [], [f"{summary}.", *why])
+
+
+def _sections(*sections: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in sections)))
+
+
+def _headline(plan: Plan) -> Iterator[str]:
+    moves, cluster = len(plan.moves), f"{counted(plan.nodes, 'node')}, {counted(plan.pods, 'pod')}"
+    if not moves:
+        state = "Nothing is skewed" if not plan.findings else "No eviction is planned"
+        yield f"{state} ({cluster})."
+    else:
+        waves = counted(len(plan.waves), "wave")
+        yield f"Plan: {counted(moves, 'eviction')} in {waves} ({cluster})."
+        if plan.optimal:
+            yield f"{moves:,} is the proved minimum."
+        elif plan.lower_bound < moves:
+            yield f"Not proved minimal: this result takes at least {plan.lower_bound:,}."
+        else:
+            yield "This result takes no fewer, but a better one has not been ruled out."
+    for message in plan.cut_short.values():
+        yield f"Cut short: {message}."
+    if not plan.steered and plan.findings:
+        yield "Without steering, only moves that the scheduler is expected to follow are planned."
+
+
+def _skewed(plan: Plan) -> Iterator[str]:
+    if plan.findings:
+        yield "Skewed (pods per domain)"
+        rows = [
+            (f.subject, f.topology_key, f.wants, _counts(f.before, f), _counts(f.after, f))
+            for f in plan.findings[:MOST_FINDINGS]
+        ]
+        yield from columns([("WORKLOAD", "OVER", "WANTS", "BEFORE", "AFTER"), *rows])
+        yield from _more(plan.findings, MOST_FINDINGS)
+
+
+def _counts(pods: Mapping[str, int], finding: Finding) -> str:
+    if len(pods) == finding.domains <= MOST_DOMAINS:
+        return "/".join(map(str, pods.values()))
+    least = min(pods.values()) if len(pods) == finding.domains else 0
+    return f"{least} to {max(pods.values(), default=0)} over {finding.domains:,}"
+
+
+def _moves(plan: Plan) -> Iterator[str]:
+    if plan.waves:
+        yield "Moves"
+        rows = [
+            (f"{number}{' swap' * wave.swap}", move.pod.key, move.source, move.target, move.reason)
+            for number, wave in enumerate(plan.waves, 1)
+            for move in wave.moves
+        ]
+        yield from columns([("WAVE", "POD", "FROM", "TO", "REASON"), *rows])
+
+
+def _scores(plan: Plan) -> Iterator[str]:
+    rows = [
+        (goal.name, rank.name, rank.before, rank.after)
+        for goal in plan.goals
+        for rank in goal.ranks
+        if rank.before or rank.after
+    ]
+    if rows:
+        yield "Scores (0 is met)"
+        yield from columns([("GOAL", "RANK", "BEFORE", "AFTER"), *rows])
+
+
+def _left(plan: Plan) -> Iterator[str]:
+    unmet: dict[str, dict[str, None]] = defaultdict(dict)
+    for finding in plan.findings:
+        if not finding.met:
+            unmet[finding.subject].update(dict.fromkeys(finding.obstacles))
+    if unmet:
+        yield "Left skewed"
+    for subject, obstacles in list(unmet.items())[:MOST_FINDINGS]:
+        yield f"  {subject}"
+        yield from (f"    {obstacle}" for obstacle in list(obstacles)[:MOST_OBSTACLES])
+        yield from (f"  {line}" for line in _more(list(obstacles), MOST_OBSTACLES))
+    yield from _more(list(unmet), MOST_FINDINGS)
+    if plan.refusals:
+        pods = counted(len({each.pod for each in plan.refusals}), "pod")
+        reasons = Counter(reason for _, reason in {(r.pod, r.reason) for r in plan.refusals})
+        listed = ", ".join(f"{reason} {count:,}" for reason, count in sorted(reasons.items()))
+        yield from [""] * bool(unmet)
+        yield f"Protected: {pods} ({listed}). -o json lists each."
+
+
+def _more(items: Sequence[object], shown: int) -> Iterator[str]:
+    if len(items) > shown:
+        yield f"  and {len(items) - shown:,} more; -o json lists all"

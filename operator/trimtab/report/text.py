@@ -1,0 +1,21 @@
+"""Plain text that is safe on a terminal and survives being pasted."""
+
+from collections.abc import Iterator, Sequence
+
+
+def printable(text: str) -> str:
+    """Names and messages come from the cluster, and must not carry escape codes or line breaks."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def columns(rows: Sequence[Sequence[object]]) -> Iterator[str]:
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
