@@ -103,6 +103,14 @@ class _Page(msgspec.Struct):
     metadata: _ListMeta
 
 
+class _Access(msgspec.Struct):
+    allowed: bool = False
+
+
+class _AccessReview(msgspec.Struct):
+    status: _Access
+
+
 class ListExpiredError(ClusterError):
     """The pages so far belong to a state that the API server has forgotten."""
 
@@ -163,6 +171,24 @@ class Api:
                     raise
             time.sleep(min(pause, READ_TIMEOUT / READ_ATTEMPTS))
         return self.send(verb, resource, query=query)
+
+    def may(self, verb: str, resource: Resource) -> bool:
+        attributes = {
+            "verb": verb,
+            "group": resource.group,
+            "resource": resource.plural,
+            "subresource": resource.subresource,
+            "namespace": resource.namespace,
+            "name": resource.name,
+        }
+        reviews = Resource("authorization.k8s.io", "selfsubjectaccessreviews")
+        response = self.send("create", reviews, {"spec": {"resourceAttributes": attributes}})
+        return response.decoded(_AccessReview).status.allowed
+
+    def require(self, verb: str, resource: Resource) -> None:
+        """For what must not be found out halfway."""
+        if not self.may(verb, resource):
+            raise ForbiddenError(f"not allowed to {verb} {resource}")
 
     def items(self, resource: Resource, **selectors: str) -> Iterator[msgspec.Raw]:
         query = {"limit": PAGE, **selectors}

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
-import msgspec
 import structlog
 
 from trimtab.execution.ports import Answer, Verdict
@@ -31,18 +30,9 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 log = structlog.get_logger()
 
 
-class _Access(msgspec.Struct):
-    allowed: bool = False
-
-
-class _AccessReview(msgspec.Struct):
-    status: _Access
-
-
 class LiveCluster:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._permitted: set[tuple[str, Resource]] = set()
 
     def snapshot(self) -> Snapshot:
         with kinds.collector_paused():
@@ -135,28 +125,11 @@ class LiveCluster:
     def require_permissions(self, namespaces: Collection[str], steering: bool) -> None:
         needs = [("create", "eviction"), *([("patch", ""), ("patch", "status")] * steering)]
         for verb, subresource in needs:
-            if namespaces and self._may(verb, Resource("", "pods", subresource=subresource)):
-                continue
-            for namespace in sorted(namespaces):
-                resource = Resource("", "pods", namespace, subresource=subresource)
-                if not self._may(verb, resource):
-                    raise ForbiddenError(f"not allowed to {verb} {resource}")
-
-    def _may(self, verb: str, resource: Resource) -> bool:
-        if (verb, resource) not in self._permitted:
-            attributes = {
-                "verb": verb,
-                "resource": resource.plural,
-                "subresource": resource.subresource,
-                "namespace": resource.namespace,
-            }
-            reviews = Resource("authorization.k8s.io", "selfsubjectaccessreviews")
-            response = self._api.send(
-                "create", reviews, {"spec": {"resourceAttributes": attributes}}
-            )
-            if response.decoded(_AccessReview).status.allowed:
-                self._permitted.add((verb, resource))
-        return (verb, resource) in self._permitted
+            if namespaces and not self._api.may(
+                verb, Resource("", "pods", subresource=subresource)
+            ):
+                for namespace in sorted(namespaces):
+                    self._api.require(verb, Resource("", "pods", namespace, "", subresource))
 
 
 def _meaning(response: Response) -> Answer:
@@ -165,7 +138,7 @@ def _meaning(response: Response) -> Answer:
     message = " ".join((status.message, *causes.values()))
     if 200 <= code < 300:
         return Answer(Verdict.EVICTED)
-    if code == 404 or (code == 409 and "Precondition failed" in message):
+    if code == 404 or (code == 409 and "UID" in message):
         return Answer(Verdict.GONE, "the pod is gone")
     if code == 409:  # The write to its budget kept colliding with others.
         return Answer(Verdict.BUSY, message)

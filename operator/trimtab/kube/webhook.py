@@ -83,6 +83,8 @@ class Webhook:
             change = {"metadata": {"uid": self._uid}, "webhooks": hooks}
             self._api.send("patch", CONFIGURATION, change, media=MERGE_PATCH).checked()
         else:
+            for verb in ("get", "patch", "delete"):
+                self._api.require(verb, CONFIGURATION)
             metadata = {"name": NAME, "labels": {"app.kubernetes.io/name": "trimtab"}}
             response = self._api.send(
                 "create", _COLLECTION, {"metadata": metadata, "webhooks": hooks}

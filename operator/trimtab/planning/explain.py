@@ -27,6 +27,7 @@ class Explainer:
         self._goal_of = {
             want: name for name, ranks in self._problem.goals for r in ranks for want in r.wants
         }
+        self._evicted = {old.uid for old, _ in handovers}
         self._newcomer = {new.node: old for old, new in reversed(handovers)}
         self._after: Placement | None = None
 
@@ -79,11 +80,10 @@ class Explainer:
                 if not tally.could_spare(count):
                     continue
                 crowded = True
-                gone = self._layout.victims(group, node) if group in problem.movable else ()
                 for pod in pods:
                     staying.update(refusal.message for refusal in problem.refusals.get(pod.uid, ()))
                     fuller = count > movable.get(group, (0,))[0]
-                    if fuller and pod.uid in problem.price and pod not in gone:
+                    if fuller and pod.uid in problem.price and pod.uid not in self._evicted:
                         movable[group] = count, pod
         for message, pods_held in staying.most_common():
             yield f"{pods_held} {'pod stays' if pods_held == 1 else 'pods stay'}: {message}"

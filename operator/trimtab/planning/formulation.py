@@ -28,9 +28,12 @@ class DeadEnd:
     nodes: frozenset[int]
     changes: Changes
 
+    @classmethod
+    def at(cls, nodes: frozenset[int], layout: Layout) -> "DeadEnd":
+        return cls(nodes, {cell: n for cell, n in layout.changes().items() if cell[1] in nodes})
+
     def matches(self, layout: Layout) -> bool:
-        found = {cell: delta for cell, delta in layout.changes().items() if cell[1] in self.nodes}
-        return found == self.changes
+        return DeadEnd.at(self.nodes, layout) == self
 
 
 @dataclass(frozen=True)

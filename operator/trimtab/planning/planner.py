@@ -1,6 +1,5 @@
 """From a snapshot to a checked plan."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -12,18 +11,14 @@ from trimtab.model.units import seconds
 from trimtab.planning.check import Objection, replay, total
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.explain import Explainer
-from trimtab.planning.formulation import DeadEnd
-from trimtab.planning.greedy import drop_idle_moves
 from trimtab.planning.health import turmoil
 from trimtab.planning.history import History
-from trimtab.planning.layout import Changes, Layout
+from trimtab.planning.layout import Layout
+from trimtab.planning.ordering import best_ordered, follow_up
 from trimtab.planning.problem import Problem
 from trimtab.planning.search import Progress, Search
 from trimtab.planning.unsteered import unsteered_moves
-from trimtab.planning.waves import Order, order_moves
-
-_DEAD_ENDS_SMALL = 25
-_DEAD_ENDS_LARGE = 4
+from trimtab.planning.waves import Order
 
 
 def make_plan(
@@ -35,17 +30,19 @@ def make_plan(
     interrupted: Callable[[], bool] = lambda: False,
 ) -> Plan:
     deadline = Deadline(seconds(policy.limits.max_planning_time), interrupted)
-    problem = Problem.of(snapshot, policy, history or History())
+    history = history or History()
+    problem = Problem.of(snapshot, policy, history)
     search = Search(problem, deadline, progress)
-    layout, as_good, unordered = search.layout, {}, False
+    layout, as_good, unordered, extended = search.layout, {}, False, False
     if steered:
-        order, unordered = _best_ordered(search, deadline)
+        order, unordered = best_ordered(search, deadline)
+        extended = follow_up(search, order, policy, history, deadline)
     else:
         moves = list(unsteered_moves(layout, search.proof.floors, deadline))
         order = Order([([handover], False) for handover, _ in moves])
         as_good = {handover.old.uid: nodes for handover, nodes in moves}
 
-    optimal = search.proof.is_optimal(layout)
+    optimal = search.proof.is_optimal(layout) and not extended
     cuts = dict(_cuts(search, policy, deadline, unordered and not optimal, steered))
     explainer = Explainer(layout, order.handovers, _undone(cuts, steered))
     waves = [
@@ -88,49 +85,6 @@ def recheck(
     return result.objections
 
 
-def _best_ordered(search: Search, deadline: Deadline) -> tuple[Order, bool]:
-    """Leave the best layout that has a safe order. Also says if a better one had none."""
-    layout, dead_ends = search.layout, list[DeadEnd]()
-    best: tuple[tuple[int, ...], Changes, Order] = (layout.value(), {}, Order())
-    search.descend()
-    start = layout.changes()
-    while True:
-        search.improve(dead_ends)
-        order = order_moves(layout)
-        tries = _DEAD_ENDS_SMALL if search.is_small else _DEAD_ENDS_LARGE
-        again = bool(order.stuck) and not any(each.matches(layout) for each in dead_ends)
-        if order.stuck:
-            on_them = {cell: n for cell, n in layout.changes().items() if cell[1] in order.stuck}
-            dead_ends.append(DeadEnd(order.stuck, on_them))
-            order = _salvaged(layout, order)
-            best = min(best, (layout.value(), layout.changes(), order), key=lambda each: each[0])
-            if len(dead_ends) == 1:  # The start may be worth more than what is left of this.
-                layout.become(start)
-                order = _salvaged(layout, order_moves(layout))
-        best = min(best, (layout.value(), layout.changes(), order), key=lambda each: each[0])
-        layout.become(best[1])
-        if not again or len(dead_ends) > tries or deadline.passed():
-            return best[2], bool(dead_ends)
-        search.descend()
-
-
-def _salvaged(layout: Layout, order: Order) -> Order:
-    """Cut the layout down to moves that have an order and are worth making without the rest."""
-    census = layout.problem.census
-    while order.stuck:
-        done: Counter[tuple[int, int]] = Counter()
-        for old, new in order.handovers:
-            group = census.group_of[old.uid].index
-            done[group, census.node_index[old.node]] -= 1
-            done[group, census.node_index[new.node]] += 1
-        layout.become(done)
-        drop_idle_moves(layout)
-        if not layout.is_legal(done):
-            layout.become({})
-        order = order_moves(layout)
-    return order
-
-
 def _cuts(
     search: Search, policy: Policy, deadline: Deadline, unordered: bool, steered: bool
 ) -> Iterator[tuple[Cut, str]]:
@@ -155,7 +109,7 @@ def _held_by_allowance(search: Search, deadline: Deadline, steered: bool) -> boo
     if not (search.is_small and steered) or left >= problem.max_in_flight:
         return left == 0
     # What is left may be too little for a swap or a chain.
-    freer = Search(problem.unlimited(), deadline, lambda stage, layout: None)
+    freer = Search(problem.unlimited(), deadline)
     freer.layout.become(layout.changes())
     freer.descend()
     if freer.layout.score() == layout.score():

@@ -51,7 +51,11 @@ class Problem:
         goals = list(goals_of(policy, census))
         wants = [want for _, ranks in goals for rank in ranks for want in rank.wants]
         refusals = _refusals(census, Protection(snapshot, policy, history), wants)
-        free = [pod for pod in census.placement.pods.values() if pod.node]
+        free = [
+            pod
+            for pod in census.placement.pods.values()
+            if pod.node and pod.uid not in history.moved
+        ]
         worth = {pod.uid: _worth(pod) for pod in free if pod.uid not in refusals}
         order = {value: place for place, value in enumerate(sorted(set(worth.values())))}
         price = {uid: order[value] for uid, value in worth.items()}

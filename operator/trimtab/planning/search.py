@@ -29,7 +29,9 @@ _FRUITLESS_SOLVES = 30
 
 
 class Search:
-    def __init__(self, problem: Problem, deadline: Deadline, progress: Progress) -> None:
+    def __init__(
+        self, problem: Problem, deadline: Deadline, progress: Progress = lambda *_: None
+    ) -> None:
         self.layout, self.proof = Layout(problem), Proof(problem)
         self._problem, self._deadline, self._progress = problem, deadline, progress
         self._whole = self._everywhere(problem.movable)

@@ -194,7 +194,7 @@ class _Sequencer:
         self, wave: list[Handover], pods: Sequence[Pod], size: int
     ) -> list[Handover] | None:
         self._rehearsals += 1
-        if self._rehearsals > _SWAP_REHEARSALS:
+        if self._rehearsals > (_SWAP_REHEARSALS // 10 if self._dice else _SWAP_REHEARSALS):
             return None
         if not (snag := rehearse(self._placement, wave, swap=True)):
             return wave

@@ -124,7 +124,7 @@ class Placement:
 
     def spread_domains(self, rules: Rules, rule: SpreadRule) -> Mapping[str, str]:
         """The domain of each node that takes part in a spread rule."""
-        keys = frozenset(other.topology_key for other in rules.spread if other.hard == rule.hard)
+        keys = frozenset(each.topology_key for each in (rules.hard_spread if rule.hard else [rule]))
         asked = NodeRules(required=rules.node.required, tolerations=rules.node.tolerations)
         signature = (keys, asked, rule.topology_key, rule.honor_affinity, rule.honor_taints)
         if signature not in self._spread_nodes:

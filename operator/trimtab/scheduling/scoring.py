@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from trimtab.model import names
 from trimtab.model.objects import Node, Pod
-from trimtab.model.rules import Rules, SpreadRule
+from trimtab.model.rules import SpreadRule
 from trimtab.scheduling.filters import filter_for
 from trimtab.scheduling.nodes import preference, soft_taints
 from trimtab.scheduling.placement import Placement
@@ -62,16 +62,18 @@ def _fill(pod: Pod, node: Node, resource: str, placement: Placement) -> float:
 def _crowding(pod: Pod, nodes: Sequence[Node], placement: Placement) -> list[float]:
     """PodTopologySpread's raw score: soft rules, or the built-in ones for a pod with none."""
     rules = [rule for rule in pod.rules.spread if not rule.hard]
+    # The scheduler does not score a node by stated rules unless it has all their keys.
+    keys = {rule.topology_key for rule in rules}
     owner = placement.snapshot.owner_of(pod)
     if not pod.rules.spread and owner and owner.ref.kind != "Job":
         rules = [SpreadRule(key, owner.selector, skew, False) for key, skew in _BUILT_IN_SPREAD]
     totals = [0.0] * len(nodes)
     for rule in rules:
-        domains = placement.spread_domains(Rules(pod.rules.node, spread=(rule,)), rule)
+        domains = placement.spread_domains(pod.rules, rule)
         counts = Counter(domains.get(p.seat) for p in placement.counted_by(rule, pod.namespace))
         weight = math.log(len({domains.get(node.name) for node in nodes}) + 2)
         for index, node in enumerate(nodes):
-            if node.name in domains:
+            if node.name in domains and keys <= node.labels.keys():
                 totals[index] += counts[domains[node.name]] * weight + rule.max_skew - 1
     return [round(total) for total in totals]
 

@@ -30,6 +30,8 @@ def _own_constraints(census: Census, hard: bool) -> Iterator[Want]:
                 bounds[signature] = bound
                 holders[signature].append(group)
     for bound, groups in zip(bounds.values(), holders.values(), strict=True):
+        if not bound.domains.names:
+            continue
         text = f"maxSkew {bound.skew}" if bound.skew else f"at most {bound.at_most} (minDomains)"
         yield Want(bound, frozenset(group.index for group in groups), groups[0].title, text)
 

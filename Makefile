@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: example test unit lint
+
+example: .venv/.installed
+	$(BIN)/trimtab plan -f examples/scale-up.yaml --policy examples/policy.yaml
+
+# The tests on a real control plane mostly wait, so more workers than cores is quicker.
+test: .venv/.installed-dev
+	$(BIN)/pytest -n 3
+
+unit: .venv/.installed-dev
+	$(BIN)/pytest tests/unit
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@ .venv/.installed

@@ -1,0 +1,60 @@
+# What each command needs. Bind the roles to the user or ServiceAccount that runs it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-plan
+rules:
+  - apiGroups: [""]
+    resources:
+      [nodes, pods, namespaces, replicationcontrollers, persistentvolumeclaims, persistentvolumes]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes, volumeattachments]
+    verbs: [list]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [trimtab]
+    verbs: [list]
+---
+# `trimtab run`, with trimtab-plan.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-run
+rules:
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [trimtab]
+    verbs: [patch, delete]
+---
+# Steering and `trimtab cleanup`, with both of the above.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-steer
+rules:
+  - apiGroups: [""]
+    resources: [pods, pods/status]
+    verbs: [patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [trimtab-steering]
+    verbs: [get, patch, delete]

@@ -1,0 +1,108 @@
+"""Goes back and forth between search and waves until a layout has a safe order."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import msgspec
+
+from trimtab.model.policy import Policy
+from trimtab.planning.deadline import Deadline
+from trimtab.planning.formulation import DeadEnd
+from trimtab.planning.greedy import drop_idle_moves
+from trimtab.planning.history import History
+from trimtab.planning.layout import Cell, Changes, Layout
+from trimtab.planning.problem import Problem
+from trimtab.planning.rehearsal import Handover
+from trimtab.planning.search import Search
+from trimtab.planning.waves import Order, order_moves
+
+# A layout with no safe order is ruled out and the search repeated: more often if it has few moves.
+_FEWEST_DEAD_ENDS = 3
+_DEAD_END_MOVES = 80
+
+
+class _Candidate(NamedTuple):
+    value: tuple[int, ...]
+    changes: Changes
+    order: Order
+
+
+def best_ordered(search: Search, deadline: Deadline) -> tuple[Order, bool]:
+    """Leaves the search at the best layout that has a safe order. Also says if any had none."""
+    layout, dead_ends = search.layout, list[DeadEnd]()
+    found = [_Candidate(layout.value(), {}, Order())]
+    search.descend()
+    start = layout.changes()
+    while True:
+        search.improve(dead_ends)
+        order = order_moves(layout)
+        again = bool(order.stuck) and not any(each.matches(layout) for each in dead_ends)
+        tries = _DEAD_END_MOVES // max(1, layout.moves) if search.is_small else 0
+        if order.stuck:
+            dead_ends.append(DeadEnd.at(order.stuck, layout))
+        found.append(_salvaged(layout, order))
+        if order.stuck and len(dead_ends) == 1:  # The start may beat what is left of this.
+            layout.become(start)
+            found.append(_salvaged(layout, order_moves(layout)))
+        best = min(found, key=lambda candidate: candidate.value)
+        layout.become(best.changes)
+        if not again or len(dead_ends) > max(tries, _FEWEST_DEAD_ENDS) or deadline.passed():
+            return best.order, bool(dead_ends)
+        search.descend()
+
+
+def _salvaged(layout: Layout, order: Order) -> _Candidate:
+    """Cut the layout down to moves that have an order and are worth making without the rest."""
+    while order.stuck:
+        layout.become(done := _changes(layout.problem, order.handovers))
+        drop_idle_moves(layout)
+        if not layout.is_legal(done):
+            layout.become({})
+        order = order_moves(layout)
+    return _Candidate(layout.value(), layout.changes(), order)
+
+
+def _changes(problem: Problem, handovers: Iterable[Handover]) -> Changes:
+    census, changes = problem.census, Counter[Cell]()
+    for old, new in handovers:
+        group = census.group_of[old.uid].index
+        changes[group, census.node_index[old.node]] -= 1
+        changes[group, census.node_index[new.node]] += 1
+    return changes
+
+
+def follow_up(
+    search: Search, order: Order, policy: Policy, history: History, deadline: Deadline
+) -> bool:
+    """Add the waves that a second run would find, and say whether there were any.
+
+    The search holds a moved pod to its spread rules to the very end. The scheduler checks them
+    only when the pod arrives, so a few more gains can open up once it has.
+    """
+    layout, problem, planned = search.layout, search.layout.problem, len(order.waves)
+    while _may_have_more(search) and not deadline.passed():
+        targets = {old.uid: new.node for old, new in order.handovers}
+        snapshot = problem.census.snapshot.with_pods(
+            msgspec.structs.replace(pod, node=targets.get(pod.uid, pod.node))
+            for pod in problem.census.snapshot.pods
+        )
+        so_far = replace(history, evictions=history.evictions + len(targets), moved=targets.keys())
+        more, _ = best_ordered(Search(Problem.of(snapshot, policy, so_far), deadline), deadline)
+        score, changes = layout.score(), layout.changes()
+        layout.become(_changes(problem, order.handovers + more.handovers))
+        if layout.score() >= score:
+            layout.become(changes)
+            break
+        order.waves += more.waves
+    return len(order.waves) > planned
+
+
+def _may_have_more(search: Search) -> bool:
+    layout = search.layout
+    return (
+        layout.moves < layout.problem.allowance
+        and any(layout.penalty(want) > floor for want, floor in search.proof.floors.items())
+        and any(g.needs_domain and layout.deltas.get(g.group) for g in layout.problem.guards)
+    )

@@ -1,0 +1,117 @@
+"""Reading the cluster, and being refused."""
+
+import json
+import subprocess
+
+import pytest
+
+from support.command import finish, trimtab
+from support.manifests import App, disk, node, policy, with_disks, zones
+from trimtab.kube import api
+from trimtab.kube.cluster import LiveCluster
+from trimtab.kube.dumps import COMMAND
+from trimtab.kube.kubeconfig import log_in
+
+
+@pytest.mark.parametrize(
+    ("verb", "resource"),
+    [
+        ("list", "poddisruptionbudgets"),
+        ("list", "nodes"),
+        ("list", "leases"),
+        ("create", "pods/eviction"),
+        ("patch", "pods"),
+        ("patch", "pods/status"),
+        ("patch", "mutatingwebhookconfigurations"),
+        ("delete", "mutatingwebhookconfigurations"),
+    ],
+)
+def test_a_missing_permission_is_named_and_nothing_is_evicted(stage, verb, resource):
+    stage.set_up(zones("ab"), App("web", {"a": 2}))
+    stage.grant(without=[(verb, resource)])
+
+    run = stage.run(execution={"steering": "Nominate"})
+
+    assert (run.status, stage.evictions()) == (1, [])
+    assert f"not allowed to {verb} {resource}" in run.error
+    stage.assert_nothing_left()
+
+
+def test_planning_works_without_access_to_the_record(stage):
+    stage.set_up(zones("ab"), App("web", {"a": 2}))
+    stage.grant(without=[("list", "leases")])
+
+    plan = stage.plan()
+
+    assert len(plan.json["moves"]) == 1
+    assert "back-offs" in plan.logged("warning")[0]
+
+
+def test_rejected_credentials(stage):
+    plan = finish(stage.start("plan", kubeconfig=stage.plane.kubeconfig("stranger")))
+
+    assert plan.status == 1
+    assert "rejects the credentials" in plan.error
+
+
+def test_a_list_that_fails_is_never_taken_for_an_empty_one(stage, proxy):
+    stage.set_up(zones("ab"), App("web", {"a": 2}, budget={"maxUnavailable": 0}))
+    proxy.before("GET .*poddisruptionbudgets", lambda path: (200, {}, b"<html>Log in</html>"))
+
+    run = stage.run()
+
+    assert (run.status, stage.evictions()) == (1, [])
+    assert "cannot list poddisruptionbudgets" in run.error
+
+
+def test_lists_are_paged_and_start_again_when_they_expire(stage, proxy, monkeypatch):
+    stage.set_up(zones("ab"), App("web", {"a": 7}))
+    monkeypatch.setattr(api, "PAGE", 2)
+    proxy.before("GET /api/v1/pods.*continue=", lambda path: (410, {}, b"{}"), skip=1)
+
+    snapshot = LiveCluster(api.Api(log_in(str(stage.kubeconfig), None))).snapshot()
+
+    assert [pod.name for pod in snapshot.pods] == [p["metadata"]["name"] for p in stage.pods()]
+    assert sum(r["objectRef"]["resource"] == "pods" for r in stage.requests()) == 2 + 4
+
+
+@pytest.mark.parametrize("form", ["json", "yaml"])
+def test_a_dump_made_with_the_suggested_command_plans_like_the_live_cluster(stage, form):
+    stage.set_up(
+        zones("ab"),
+        node("a2", "a"),
+        [item for index in range(2) for item in disk(f"data-db-{index}", zone="a")],
+        App("db", {"a": 2}, kind="StatefulSet", spec=with_disks()),
+        App("web", {"a": 4}, budget={"maxUnavailable": 2}),
+    )
+    kubectl, *arguments = COMMAND.replace("-o json", f"-o {form}").split()
+    access = [f"--kubeconfig={stage.plane.kubeconfig('admin')}", f"--cache-dir={stage.folder}"]
+    dump = subprocess.check_output([stage.plane.programs / kubectl, *arguments, *access])
+
+    offline = trimtab("plan", "-f", "-", "--policy", stage.policy_file(), "-o", "json", stdin=dump)
+
+    assert offline.json == stage.plan().json
+    assert len(offline.json["moves"]) == 4
+
+
+def test_contexts_and_merged_kubeconfigs_work_as_in_kubectl(stage, tmp_path):
+    stage.set_up(zones("ab"))
+    other = json.loads(stage.plane.kubeconfig("stranger").read_text())
+    other["contexts"][0]["name"] = other["current-context"] = "other"
+    (second := tmp_path / "second").write_text(json.dumps(other))
+    both = {"KUBECONFIG": f"{stage.kubeconfig}:{second}"}
+
+    assert trimtab("plan", env=both).status == 0
+    assert "rejects the credentials" in trimtab("plan", "--context", "other", env=both).error
+    assert (
+        trimtab("plan", "--kubeconfig", stage.kubeconfig, env={"KUBECONFIG": str(second)}).status
+        == 0
+    )
+
+
+def test_a_bad_policy_stops_a_run_before_its_first_request(stage, tmp_path):
+    (path := tmp_path / "policy.json").write_text(json.dumps(policy(limits={"maxEviction": 1})))
+
+    run = finish(stage.start("run", "--policy", path))
+
+    assert (run.status, stage.requests()) == (2, [])

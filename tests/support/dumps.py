@@ -1,0 +1,107 @@
+"""The objects that a settled cluster would hold, for tests of pure logic."""
+
+import copy
+import json
+import math
+from collections import Counter
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from support.manifests import API_VERSIONS, App, policy, resource
+from trimtab.kube.kinds import KINDS
+from trimtab.kube.policies import parse_policy
+from trimtab.model.snapshot import Snapshot
+from trimtab.planning.planner import make_plan
+
+STARTED = "2026-01-01T00:00:00Z"
+NOW = datetime(2026, 1, 2, tzinfo=UTC).timestamp()
+KIND_NAMED = {kind.name: kind for kind in KINDS}
+
+
+def objects(*things):
+    found = []
+    for thing in things:
+        if isinstance(thing, App):
+            found += map(copy.deepcopy, list(_settled(thing)))
+        else:
+            found += objects(*thing) if isinstance(thing, list) else [thing]
+    return found
+
+
+def named(items, name, kind="Pod"):
+    return next(i for i in items if (i["kind"], i["metadata"]["name"]) == (kind, name))
+
+
+def read(item):
+    return KIND_NAMED[item["kind"]].read(json.dumps(item).encode())
+
+
+def snapshot(*things):
+    return Snapshot.of((read(item) for item in objects(*things) if item["kind"] in KIND_NAMED), NOW)
+
+
+def plan(*things, steered=True, history=None, **spec):
+    return make_plan(snapshot(*things), parse_policy(policy(**spec)), history, steered)
+
+
+def after(before, made):
+    """The snapshot once the plan is carried out."""
+    targets = {move.pod.uid: move.target for move in made.moves}
+    return before.with_pods(replace(p, node=targets.get(p.uid, p.node)) for p in before.pods)
+
+
+def routes(made):
+    return Counter((move.pod.labels["app"], move.source, move.target) for move in made.moves)
+
+
+def reasons(made, pod):
+    return {refusal.reason for refusal in made.refusals if refusal.pod == f"default/{pod}"}
+
+
+def _owned_by(owner):
+    name, uid = owner["metadata"]["name"], owner["metadata"]["uid"]
+    head = {"apiVersion": API_VERSIONS.get(owner["kind"], "v1"), "kind": owner["kind"]}
+    return {"ownerReferences": [{**head, "name": name, "uid": uid, "controller": True}]}
+
+
+def _settled(app):
+    def observed(item):
+        uid = f"{app.namespace}-{item['kind']}-{item['metadata']['name']}"
+        item["metadata"] |= {"uid": uid, "generation": 1}
+        item.setdefault("status", {})["observedGeneration"] = 1
+        return item
+
+    ownership = {}
+    if app.kind != "Pod":
+        yield (owner := observed(app.controller()))
+        if app.kind == "Deployment":
+            metadata = {"namespace": app.namespace, **_owned_by(owner)}
+            spec = copy.deepcopy(owner["spec"])
+            yield (owner := observed(resource("ReplicaSet", f"{app.name}-1", metadata, spec=spec)))
+        ownership = _owned_by(owner)
+    for index, seat in enumerate(app.seats):
+        template, name = copy.deepcopy(app.template()), f"{app.name}-{index}"
+        if "volumeClaimTemplates" in app.spec:
+            claim = {"claimName": f"data-{name}"}
+            template["spec"]["volumes"] = [{"name": "data", "persistentVolumeClaim": claim}]
+        ready = {"type": "Ready", "status": str(bool(seat)), "lastTransitionTime": STARTED}
+        identity = {"namespace": app.namespace, "uid": f"{app.namespace}-{name}"}
+        yield resource(
+            "Pod",
+            name,
+            template["metadata"] | identity | ownership,
+            spec=template["spec"] | ({"nodeName": seat} if seat else {}),
+            status={"phase": "Running", "startTime": STARTED, "conditions": [ready]},
+        )
+    if app.budget:
+        budget = app.disruption_budget()
+        yield observed(budget | {"status": {"disruptionsAllowed": _allowed(app)}})
+
+
+def _allowed(app):
+    ((field, amount),) = app.budget.items()
+    replicas, healthy = len(app.seats), sum(map(bool, app.seats))
+    if isinstance(amount, str):
+        amount = math.ceil(replicas * int(amount.rstrip("%")) / 100)
+    return max(0, healthy - (amount if field == "minAvailable" else replicas - amount))

@@ -1,0 +1,35 @@
+"""Seeded clusters that are too large for brute force."""
+
+import random
+from collections import Counter
+
+from support.manifests import App, node
+from support.random_specs import random_cluster, random_pod
+
+
+def crowded_cluster(seed, nodes):
+    """Replicas bunched on nodes that have almost no room left."""
+    dice, used, apps = random.Random(seed), Counter(), []
+    names = [f"n{index:03}" for index in range(nodes)]
+    for index in range(2 * nodes):
+        cpu, favourites = dice.choice([1, 1, 2, 3, 4]), [names[index % nodes], dice.choice(names)]
+        seats = Counter(dice.choice(favourites) for _ in range(dice.randint(2, 4)))
+        used.update({name: cpu * count for name, count in seats.items()})
+        apps.append(App(f"app{index}", seats, cpu))
+    spare = [0, 0, 1, 2]
+    zoned = enumerate(names)
+    return [node(name, "abc"[i % 3], used[name] + dice.choice(spare)) for i, name in zoned] + apps
+
+
+def ruled_cluster(seed):
+    """Workloads with every kind of rule, placed with no regard for them."""
+    dice = random.Random(seed)
+    things = list(random_cluster(dice))
+    for index in range(5):
+        pod = random_pod(dice, "", odds=0.15)
+        seats = Counter(f"n{dice.randrange(3)}" for _ in range(dice.randint(2, 4)))
+        labels, namespace = pod["metadata"]["labels"], pod["metadata"]["namespace"]
+        things.append(
+            App(f"app{index}", seats, namespace=namespace, labels=labels, pod=pod["spec"])
+        )
+    return things

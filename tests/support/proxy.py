@@ -1,0 +1,57 @@
+"""Sits between Trimtab and the real API server, so that a test can act at an exact moment."""
+
+import re
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+EVICTION = r"POST .*/eviction\?$"
+DRY_RUN = r"POST .*/eviction\?dryRun"
+LOSE_ANSWER = object()
+
+
+class Proxy(ThreadingHTTPServer):
+    def __init__(self, plane):
+        super().__init__(("127.0.0.1", 0), _Forwarder)
+        self.plane, self.hooks, self.lock = plane, [], threading.Lock()
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def before(self, pattern, action, skip=0, times=1):
+        """`action` gets the path. It may give LOSE_ANSWER, or a status, headers and body."""
+        self.hooks.append({"pattern": pattern, "action": action, "skip": skip, "times": times})
+
+    def due(self, line):
+        with self.lock:
+            for hook in self.hooks:
+                if hook["times"] and re.match(hook["pattern"], line):
+                    hook["skip"] -= 1
+                    if hook["skip"] < 0:
+                        hook["times"] -= 1
+                        return hook["action"]
+        return lambda path: None
+
+
+class _Forwarder(BaseHTTPRequestHandler):
+    def forward(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        line = f"{self.command} {self.path}{'?' * ('?' not in self.path)}"
+        verdict = answer = self.server.due(line)(self.path)
+        if not isinstance(verdict, tuple):
+            headers = {name: self.headers[name] for name in ("Authorization", "Content-Type")}
+            real = self.server.plane.send(self.command, self.path, body, headers)
+            kept = {name: value for name, value in real.headers.items() if name == "Retry-After"}
+            answer = real.status, kept, real.data
+        if verdict is LOSE_ANSWER:
+            return
+        with suppress(OSError):
+            self.send_response(answer[0])
+            for name, value in {**answer[1], "Content-Length": len(answer[2])}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(answer[2])
+
+    do_GET = do_POST = do_PATCH = do_DELETE = forward  # noqa: N815
+
+    def log_message(self, *_):
+        pass
