@@ -90,6 +90,13 @@ def test_lacking_kinds_get_one_warning_with_the_command(read):
     assert "kubectl get nodes,pods," in warning["event"]
 
 
+def test_pods_on_nodes_that_the_dump_lacks_get_a_warning(read):
+    with capture_logs() as logs:
+        read(json.dumps(listed(ITEMS[1:])))
+
+    assert "nodes that the dump lacks, such as a," in logs[0]["event"]
+
+
 def with_pod_changed(**spec):
     items = objects(zones("a"), App("web", {"a": 1}))
     named(items, "web-0")["spec"] |= spec
@@ -99,7 +106,9 @@ def with_pod_changed(**spec):
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 BAD = {
     "is empty": " \n# nothing\n",
-    "has no nodes; make one with: kubectl get": json.dumps(listed(of_kind("Pod"))),
+    r"has no Node \(its kinds: List, Pod\); make one with: kubectl get": json.dumps(
+        listed(of_kind("Pod"))
+    ),
     "is not valid JSON: Input data was truncated": FORMS["json"][:-200],
     r"is not valid JSON.*\(line 2\)": '{"kind": "List",\n}',
     "no kind. Was the file cut short?": FORMS["yaml"].removesuffix("kind: List\n"),

@@ -1,6 +1,6 @@
 """Snapshots from the output of `kubectl get -o yaml|json`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -50,13 +50,21 @@ def read_snapshot(sources: Sequence[str], now: float) -> Snapshot:
             dump.read(path)
         snapshot = Snapshot.of(dump.objects.values(), now)
     if not snapshot.nodes:
-        raise InputError(f"the dump has no nodes; make one with: {COMMAND}")
-    if lacking := [kind.plural for kind in _needed(snapshot) if kind not in dump.seen]:
-        log.warning(
-            f"the dump has no {', '.join(lacking)}: planning as if the cluster had none, and "
-            f"leaving pods whose volumes are unknown. For a full dump: {COMMAND}"
+        kinds_read = ", ".join(sorted(dump.kinds_named)[:10]) or "none"
+        raise InputError(
+            f"the dump has no Node (its kinds: {kinds_read}); make one with: {COMMAND}"
         )
+    if gaps := list(_gaps(snapshot, dump.seen)):
+        log.warning(f"{'; '.join(gaps)}. For a full dump: {COMMAND}")
     return snapshot
+
+
+def _gaps(snapshot: Snapshot, seen: Collection[Kind]) -> Iterator[str]:
+    if lacking := [kind.plural for kind in _needed(snapshot) if kind not in seen]:
+        stay = ", and leaving pods whose volumes are unknown" * any(p.claims for p in snapshot.pods)
+        yield f"the dump has no {', '.join(lacking)}: planning as if the cluster had none{stay}"
+    if unknown := sorted({pod.node for pod in snapshot.pods if pod.node} - snapshot.nodes.keys()):
+        yield f"pods on {len(unknown)} nodes that the dump lacks, such as {unknown[0]}, do not count"
 
 
 def _files(source: str) -> list[str]:
@@ -90,6 +98,7 @@ class _Dump:
     def __init__(self) -> None:
         self.objects: dict[tuple[str, str, str], ClusterObject] = {}
         self.seen: set[Kind] = set()
+        self.kinds_named: set[str] = set()
         self._name = ""
 
     def read(self, source: str) -> None:
@@ -122,6 +131,7 @@ class _Dump:
         group = (head.api_version or enclosing.api_version).rpartition("/")[0]
         if not name:
             raise InputError(f"{self._name} holds an object with no kind. Was the file cut short?")
+        self.kinds_named.add(name)
         kind = _BY_NAME.get((group, name.removesuffix("List")))
         if kind:
             self.seen.add(kind)

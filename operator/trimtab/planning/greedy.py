@@ -80,7 +80,7 @@ def promising_sources(layout: Layout, group: int, floors: Floors) -> Iterator[in
         for node, pods in problem.movable[group].items():
             if 0 <= (gone := -deltas.get(node, 0)) < len(pods):
                 prices[node] = problem.price[pods[gone].uid]
-    nodes = np.fromiter(prices, np.int64)
+    nodes = np.fromiter(prices, np.int64, len(prices))
     keys: list[NDArray[Any]] = [
         penalties[nodes] for penalties in _scores_after(layout, group, -1).values()
     ]

@@ -123,7 +123,8 @@ def _parts(problem: Problem) -> list[Part]:
                 if want not in seen_wants:
                     seen_wants.add(want)
                     part.wants.append(want)
-                    joined = sorted((want.bound.weights.keys() & problem.movable) - seen_groups)
+                    counted = (each for each in want.bound.weights if each in problem.movable)
+                    joined = [each for each in counted if each not in seen_groups]
                     seen_groups.update(joined)
                     part.groups += joined
     return parts
