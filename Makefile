@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: example test unit lint
+.PHONY: example test unit lint manifests
 
 example: .venv/.installed
 	$(BIN)/trimtab plan -f examples/scale-up.yaml --policy examples/policy.yaml
@@ -18,6 +18,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+manifests: .venv/.installed-dev
+	PYTHONPATH=tests $(BIN)/python tools/render.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

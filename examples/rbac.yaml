@@ -1,4 +1,4 @@
-# What each command needs. Bind the roles to the user or ServiceAccount that runs it.
+# What each command needs outside the chart. Bind the roles to the user or ServiceAccount that runs it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -58,3 +58,25 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [trimtab-steering]
     verbs: [get, patch, delete]
+---
+# `trimtab operator`, and `trimtab run` without --policy, with all of the above.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-policies
+rules:
+  - apiGroups: [trimtab.dev]
+    resources: [rebalancepolicies]
+    verbs: [list, watch]
+  - apiGroups: [trimtab.dev]
+    resources: [rebalancepolicies/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [watch]

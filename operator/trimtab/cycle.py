@@ -3,24 +3,26 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import msgspec
 import structlog
 
 from trimtab.execution.executor import Executor
+from trimtab.execution.observer import Observer
 from trimtab.execution.planning import plan_aloud
 from trimtab.execution.wave import World
 from trimtab.kube.address import Address
 from trimtab.kube.api import Api
 from trimtab.kube.cluster import LiveCluster
 from trimtab.kube.lease import Lease, read_record
-from trimtab.kube.leftovers import Leftovers, remove_leftovers
+from trimtab.kube.leftovers import Leftovers, any_leftovers, remove_leftovers
 from trimtab.kube.webhook import Webhook
-from trimtab.model.errors import ClusterError, ForbiddenError, InputError, TrimtabError
+from trimtab.model.errors import BusyError, ClusterError, ForbiddenError, InputError, TrimtabError
 from trimtab.model.objects import Pod
 from trimtab.model.outcome import Ending, Outcome
 from trimtab.model.plan import Cut, Plan
-from trimtab.model.policy import Policy
+from trimtab.model.policy import NamedPolicy, Policy
 from trimtab.model.record import Record
 from trimtab.model.units import seconds
 from trimtab.planning.history import History
@@ -34,43 +36,77 @@ class SystemClock:
     sleep = staticmethod(time.sleep)
 
 
+@dataclass(frozen=True)
+class Assignment:
+    policy: NamedPolicy
+    seniors: Sequence[NamedPolicy] = ()
+    recalled: Callable[[], str | None] = lambda: None
+    """Why the policy no longer stands as given, if it does not."""
+
+    def barred(self) -> str | None:
+        return self.policy.spec.bars_evictions(time.time()) or self.recalled()
+
+
 class Cycle:
     def __init__(self, api: Api, stopped: Callable[[], str | None] = lambda: None) -> None:
         self._api, self._cluster, self._asked_to_stop = api, LiveCluster(api), stopped
         self._lease: Lease | None = None
 
-    def plan(self, policy: Policy) -> Plan:
+    def plan(
+        self, assignment: Assignment, observer: Observer | None = None, steered: bool = True
+    ) -> Plan:
         """Writes nothing."""
-        snapshot = self._cluster.snapshot()
+        policy, snapshot = assignment.policy, self._cluster.snapshot()
         try:
             record = read_record(self._api)
         except ForbiddenError as error:
             log.warning(f"the plan disregards back-offs from earlier runs: {error}")
             record = Record()
-        steered = policy.execution.steering != "None"
-        return plan_aloud(snapshot, policy, History(record), steered, self._stopped)
+        history = History.of(record, policy.name, snapshot.now, assignment.seniors)
+        (observer or Observer()).saw(snapshot, history)
+        steered &= policy.spec.execution.steering != "None"
+        return plan_aloud(snapshot, policy.spec, history, steered, self._stopped)
 
-    def clean_up(self, forget_back_offs: bool = False) -> Leftovers:
+    def look_again(self, assignment: Assignment, outcome: Outcome, observer: Observer) -> Plan:
+        """What is left to do after a run."""
+        if reason := self._stopped():
+            raise TrimtabError(reason)
+        return self.plan(assignment, observer, outcome.plan.steered)
+
+    def clean_up(self, forget_back_offs: bool = False, delete_lease: bool = False) -> Leftovers:
         with closing(Lease.acquire(self._api, self._stopped)) as lease:
             leftovers = remove_leftovers(self._api, self._cluster)
-            if forget_back_offs:
-                lease.save(Record())
+            if delete_lease:
+                lease.delete()
+            elif forget_back_offs:
+                lease.save(msgspec.structs.replace(lease.record, back_offs={}))
             return leftovers
 
-    def run(self, policy: Policy, address: Address | None, show: Callable[[Plan], None]) -> Outcome:
-        if policy.mode == "Plan" or policy.suspend:
-            if self._cluster.gated_pods():
-                self.clean_up()
-            show(plan := self.plan(policy))
-            why = "spec.suspend is true" if policy.suspend else "spec.mode is Plan, not Apply"
+    def recover(self, policy: Policy | None = None) -> None:
+        """Clean up after a crash, but take the Lease only if there is any sign of one."""
+        if not any_leftovers(self._api, self._cluster):
+            return
+        try:
+            with closing(Lease.acquire(self._api, self._stopped, patient=False)):
+                released = remove_leftovers(self._api, self._cluster).pods
+        except BusyError:  # They are no leftovers, but a live run's.
+            return
+        self._await_start(released, policy or Policy())
+
+    def run(self, assignment: Assignment, address: Address | None, observer: Observer) -> Outcome:
+        policy = assignment.policy.spec
+        if why := policy.bars_evictions(time.time()):
+            self.recover(policy)
+            observer.planned(plan := self.plan(assignment, observer), why)
             return Outcome(plan, Ending.REPORTED, why)
         if policy.execution.steering == "Nominate" and not address:
-            raise InputError("execution.steering: Nominate needs --steer-address HOST:PORT")
+            needs = "--steer-address HOST:PORT, or the chart's steering.enabled"
+            raise InputError(f"execution.steering: Nominate needs {needs}")
         address = None if policy.execution.steering == "None" else address
         outcome = None
         try:
             with ExitStack() as undo:
-                outcome = self._apply(policy, address, show, undo)
+                outcome = self._apply(assignment, address, observer, undo)
         except ClusterError as error:
             if outcome is None:
                 raise
@@ -82,34 +118,45 @@ class Cycle:
         return outcome
 
     def _apply(
-        self, policy: Policy, address: Address | None, show: Callable[[Plan], None], undo: ExitStack
+        self, assignment: Assignment, address: Address | None, observer: Observer, undo: ExitStack
     ) -> Outcome:
+        name, policy = assignment.policy.name, assignment.policy.spec
         self._lease = lease = undo.enter_context(closing(Lease.acquire(self._api, self._stopped)))
         self._await_start(remove_leftovers(self._api, self._cluster).pods, policy)
-        snapshot, history = self._cluster.snapshot(), History(lease.record)
+        snapshot = self._cluster.snapshot()
+        history = History.of(lease.record, name, snapshot.now, assignment.seniors)
+        observer.saw(snapshot, history)
         plan = plan_aloud(snapshot, policy, history, address is not None, self._stopped)
-        webhook, steering = None, "Nominate" if address else "None"
-        if policy.execution.steering == "Auto" and not address:
-            log.info("steering is None, because there is no --steer-address")
-        elif address and plan.waves:
-            undo.callback(self._sweep, lease)
-            webhook = undo.enter_context(closing(Webhook(self._api, address, lease, self._stopped)))
-            try:
-                webhook.aim(())
-                log.info("steering is Nominate", address=str(address))
-            except ClusterError as error:
-                if policy.execution.steering == "Nominate" or self._stopped():
-                    raise TrimtabError(self._stopped() or f"cannot steer: {error}") from None
-                log.warning(f"steering is None: {error}")
-                webhook, steering = None, "None"
+        webhook = None
+        if address and plan.waves:
+            if not (webhook := self._steer(policy, address, lease, undo)):
                 plan = plan_aloud(snapshot, policy, history, False, self._stopped)
+        elif policy.execution.steering == "Auto" and plan.findings and not address:
+            log.info("steering is None, because there is no --steer-address")
         if reason := self._stopped():
             raise TrimtabError(reason)
-        show(plan)
+        observer.planned(plan, "")
+        steering = "Nominate" if plan.steered else "None"
         if trouble := plan.cut_short.get(Cut.UNHEALTHY_NODES):
             return Outcome(plan, Ending.STOPPED, trouble, steering)
-        world = World(self._cluster, SystemClock(), webhook, self._stopped)
-        return Executor(policy, world, lease).execute(plan, steering)
+        clock = SystemClock()
+        world = World(self._cluster, clock, webhook, self._stopped, assignment.barred, observer)
+        return Executor(assignment.policy, history, world, lease).execute(plan, steering)
+
+    def _steer(
+        self, policy: Policy, address: Address, lease: Lease, undo: ExitStack
+    ) -> Webhook | None:
+        undo.callback(self._sweep, lease)
+        webhook = undo.enter_context(closing(Webhook(self._api, address, lease, self._stopped)))
+        try:
+            webhook.aim(())
+        except ClusterError as error:
+            if policy.execution.steering == "Nominate" or self._stopped():
+                raise type(error)(self._stopped() or f"cannot steer: {error}") from None
+            log.warning(f"steering is None: {error}")
+            return None
+        log.info("steering is Nominate", address=str(address))
+        return webhook
 
     def _stopped(self) -> str | None:
         lost = self._lease is not None and not self._lease.held()

@@ -1,7 +1,9 @@
 import pytest
 
 from support.control_plane import ControlPlane
+from support.helm import Release
 from support.kubelets import Kubelets
+from support.policies import Policies
 from support.proxy import Proxy
 from support.stage import Stage
 
@@ -38,3 +40,20 @@ def proxy(stage):
     yield proxy
     proxy.shutdown()
     proxy.server_close()
+
+
+@pytest.fixture
+def policies(stage):
+    policies = Policies(stage)
+    policies.install_crd()
+    return policies
+
+
+@pytest.fixture
+def release(stage):
+    """On a cluster that has never seen the CRD."""
+    Policies(stage).remove_crd()
+    release = Release(stage)
+    yield release
+    release.helm("uninstall", "--no-hooks")
+    Policies(stage).remove_crd()

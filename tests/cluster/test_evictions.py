@@ -100,6 +100,32 @@ def test_half_a_swap_goes_back_to_where_it_came_from(stage, proxy):
     stage.kubelets.termination_seconds = 1
     proxy.before(EVICTION, lambda path: tighten(stage, path.split("/")[-2][:3]), skip=1)
 
-    assert stage.run().results == ["Missed", "Refused"]
+    missed, refused = stage.run().json["run"]["attempts"]
+
+    assert (missed["result"], refused["result"]) == ("Missed", "Refused")
+    held = [each for each in stage.plan().json["refusals"] if each["reason"] == "BackOff"]
+    assert refused["pod"] in [each["pod"] for each in held]
+    assert len(held) == 2
     assert (stage.layout("api"), stage.layout("web")) == ({"a": 2}, {"b": 2})
     stage.assert_nothing_left()
+
+
+def test_an_eviction_that_never_finds_its_pod_does_not_loop(stage, proxy):
+    stage.set_up(zones("ab"), App("web", {"a": 2}))
+    proxy.before(DRY_RUN, lambda path: (404, {}, b"not found"), times=1000)
+
+    run = stage.run()
+
+    assert (run.json["run"]["ending"], run.results) == ("Stopped", ["Gone"] * 6)
+
+
+def test_a_replica_that_fails_while_the_dry_run_waits_keeps_the_last_one(stage, proxy):
+    stage.set_up(zones("ab"), App("web", {"a": 2}))
+
+    def break_sibling(path):
+        (sibling,) = [pod for pod in stage.pods() if pod["metadata"]["name"] not in path]
+        stage.set_status(sibling, conditions=[{"type": "Ready", "status": "False"}])
+
+    proxy.before(DRY_RUN, break_sibling)
+
+    assert (stage.run().status, stage.evictions()) == (0, [])

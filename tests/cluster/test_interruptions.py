@@ -3,6 +3,8 @@
 import json
 import signal
 
+import pytest
+
 from support.command import finish
 from support.control_plane import eventually
 from support.manifests import App, resource, zones
@@ -82,7 +84,7 @@ def test_cleanup_removes_its_own_gate_and_no_other(stage):
 
     done = finish(stage.start("cleanup"))
 
-    assert done.out == "Released 2 gated pods. Removed the webhook configuration.\n"
+    assert done.out == "Released 2 gated pods. Removed the webhook.\n"
     assert stage.pods("both")[0]["spec"]["schedulingGates"] == [{"name": "example.com/quota"}]
     assert (stage.gated(), stage.items(WEBHOOKS)) == (["both"], [])
 
@@ -148,3 +150,44 @@ def test_a_damaged_record_is_an_error_not_a_clean_slate(stage):
 
     assert (run.status, stage.evictions()) == (1, [])
     assert "trimtab.dev/record" in run.error
+
+
+def test_a_closed_stderr_does_not_break_off_the_clean_up(stage):
+    process = in_mid_swap(stage)
+
+    process.stderr.close()
+    process.send_signal(signal.SIGINT)
+    process.wait(60)
+
+    stage.assert_nothing_left()
+
+
+@pytest.mark.parametrize(("number", "termination"), [(signal.SIGTERM, 19), (signal.SIGKILL, 8)])
+def test_an_interrupted_swap_preempts_no_bystander(stage, number, termination):
+    urgent = {"cpu": 3, "pod": {"priorityClassName": "urgent"}}
+    stage.set_up(
+        resource("PriorityClass", "urgent", value=1000),
+        zones("ab", cpu=9),
+        [App("api", {"a": 2}, **urgent), App("web", {"b": 2}, **urgent)],
+        App("bystander", {"a": 1, "b": 1}, cpu=3, kind="Pod"),
+    )
+    stage.kubelets.termination_seconds = termination
+    process = stage.start_run()
+    eventually(lambda: len(stage.gated()) == 2, "gated replacements")
+
+    process.send_signal(number)
+    finish(process)
+    stage.call("PATCH", LEASE, {"spec": {"holderIdentity": None}})
+    finish(stage.start("cleanup"))
+
+    eventually(lambda: (stage.layout("api") + stage.layout("web")).total() == 4, "the replacements")
+    assert stage.layout("bystander") == {"a": 1, "b": 1}
+
+
+def test_a_report_is_not_held_up_by_a_live_run(stage):
+    stage.set_up(zones("ab"), App("web", {"a": 2}))
+    stage.kubelets.starts = lambda pod: False
+    live = stage.start_run()
+    eventually(stage.evictions, "the live run's eviction")
+
+    assert (stage.run(mode="Plan").status, live.poll(), len(stage.items(WEBHOOKS))) == (0, None, 1)

@@ -185,7 +185,7 @@ def test_a_run_that_only_reports_writes_nothing(stage, spec):
     run = stage.run(**spec)
 
     assert (run.status, len(run.json["moves"]), run.json["run"]["ending"]) == (0, 2, "Reported")
-    assert {request["verb"] for request in stage.requests()} == {"list"}
+    assert {request["verb"] for request in stage.requests()} == {"get", "list"}
 
 
 def test_max_evictions_bounds_a_run_and_the_next_one_goes_on(stage):

@@ -145,3 +145,58 @@ def test_a_drain_that_begins_in_mid_run_stops_it(stage, proxy):
     run = stage.run()
 
     assert (run.json["run"]["ending"], len(stage.evictions())) == ("Stopped", 1)
+
+
+def test_a_kubelet_that_rejects_the_replacement_is_a_miss_and_not_steered_to_again(stage):
+    stage.set_up(node("a", "a", cpu=64), node("b", "b", cpu=1), App("web", {"a": 2}))
+
+    def reject_on_b(pod):
+        if pod["spec"]["nodeName"] == "b" and pod["status"]["phase"] == "Pending":
+            stage.set_status(pod, phase="Failed", reason="UnexpectedAdmissionError")
+        return pod["spec"]["nodeName"] == "a"
+
+    stage.kubelets.starts = reject_on_b
+
+    run = stage.run(execution={"readyTimeout": "3s"})
+
+    assert (run.results, run.logged("info").count("steering a replacement")) == (["Missed"], 1)
+    assert "backing off" in run.logged("warning")
+    stage.assert_nothing_left()
+
+
+def test_a_pod_that_finished_long_ago_is_not_taken_for_the_replacement(stage):
+    stage.set_up(node("a", "a"), App("web", {"a": 2}))
+    stage.set_status(stage.pods()[0], phase="Succeeded", conditions=[])
+    eventually(lambda: stage.layout("web") == {"a": 2}, "its successor")
+    stage.set_up(node("b", "b"))
+
+    assert stage.run().results == ["Landed"]
+
+
+def test_a_scale_down_that_takes_the_replacement_away_is_no_failure(stage, proxy):
+    stage.set_up(zones("ab"), App("web", {"a": 3}))
+    stage.kubelets.starts = lambda pod: False
+    proxy.before(NOMINATION, lambda path: stage.scale("web", 2))
+
+    run = stage.run(limits={"maxEvictions": 1})
+
+    assert (run.status, run.results, run.logged("warning")) == (0, ["Superseded"], [])
+
+
+def test_a_blip_on_each_write_that_is_safe_to_repeat_changes_nothing(stage, proxy):
+    stage.set_up(zones("abc"), App("web", {"a": 3}))
+    for write in ("POST .*reviews", "PATCH .*dryRun", "PATCH .*steering", NOMINATION, "DELETE"):
+        proxy.before(write, lambda path: (503, {}, b"try again"))
+
+    run = stage.run()
+
+    assert (run.status, run.results, run.json["run"]["steering"]) == (0, ["Landed"] * 2, "Nominate")
+    stage.assert_nothing_left()
+
+
+def test_a_nomination_that_keeps_failing_does_not_keep_the_pod_gated(stage, proxy):
+    stage.set_up(zones("ab"), App("web", {"a": 2}))
+    proxy.before(NOMINATION, lambda path: (500, {}, b"broken"), times=1000)
+
+    assert "cannot nominate" in stage.run().logged("warning")
+    assert stage.layout("web").total() == 2

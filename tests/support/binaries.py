@@ -1,4 +1,4 @@
-"""Installs etcd and Kubernetes from conda-forge, once for each version."""
+"""Installs etcd, Kubernetes, Helm and Prometheus from conda-forge, once for each version."""
 
 import asyncio
 import fcntl
@@ -8,7 +8,13 @@ from pathlib import Path
 import rattler
 
 KUBERNETES = os.environ.get("TRIMTAB_TEST_KUBERNETES", "1.34.3")
-PACKAGES = ["etcd", f"kubernetes-server =={KUBERNETES}", f"kubernetes-client =={KUBERNETES}"]
+PACKAGES = [
+    "etcd",
+    "kubernetes-helm",
+    "prometheus",
+    f"kubernetes-server =={KUBERNETES}",
+    f"kubernetes-client =={KUBERNETES}",
+]
 
 
 def installed():

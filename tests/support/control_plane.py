@@ -88,7 +88,10 @@ class ControlPlane:
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
             "omitStages": ["RequestReceived"],
-            "rules": [{"level": "Metadata", "users": ["trimtab"]}],
+            "rules": [
+                {"level": "Metadata", "users": ["trimtab"]},
+                {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},
+            ],
         }
         self._launch(
             "kube-apiserver",
@@ -139,7 +142,7 @@ class ControlPlane:
             process = subprocess.Popen([self.programs / program, *command], stdout=log, stderr=log)
         self._processes.append(process)
 
-    def kubeconfig(self, user, url=None, namespace="default"):
+    def kubeconfig(self, user, url=None, namespace="default", token=None):
         cluster = {"server": url or self.url, "certificate-authority": str(self.certificate)}
         context = {"cluster": "test", "user": user, "namespace": namespace}
         config = {
@@ -148,7 +151,7 @@ class ControlPlane:
             "current-context": "test",
             "contexts": [{"name": "test", "context": context}],
             "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": user, "user": {"token": f"{user}-token"}}],
+            "users": [{"name": user, "user": {"token": token or f"{user}-token"}}],
         }
         name = f"{user}-{namespace}-{cluster['server'].rpartition(':')[2]}.kubeconfig"
         return self._write(name, json.dumps(config))
@@ -168,7 +171,7 @@ class ControlPlane:
         return response.json()
 
     def audit(self):
-        """Every request so far by the user `trimtab`, as the API server logged it."""
+        """Every request so far by the user `trimtab` or a ServiceAccount."""
         log = self.folder / "audit.log"
         lines = log.read_text().splitlines(keepends=True) if log.exists() else []
         return [json.loads(line) for line in lines if line.endswith("\n")]

@@ -9,6 +9,7 @@ import yaml
 from support import command
 from support.control_plane import eventually, free_port
 from support.manifests import App, policy, resource
+from support.policies import POLICIES
 
 WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 LEASES = "/apis/coordination.k8s.io/v1/leases"
@@ -18,7 +19,9 @@ _RBAC = "rbac.authorization.k8s.io"
 _WIPED = [
     *(f"/apis/apps/v1/{kind}" for kind in ("deployments", "replicasets", "statefulsets")),
     "/apis/apps/v1/daemonsets",
-    "/apis/batch/v1/jobs",
+    *(f"/apis/batch/v1/{kind}" for kind in ("cronjobs", "jobs")),
+    "/api/v1/events",
+    POLICIES,
     "/apis/policy/v1/poddisruptionbudgets",
     *(f"/apis/storage.k8s.io/v1/{kind}" for kind in ("csinodes", "volumeattachments")),
     *(f"/api/v1/{kind}" for kind in ("replicationcontrollers", "pods", "nodes")),
@@ -53,12 +56,15 @@ class Stage:
     def close(self):
         for process in self._processes:
             process.kill()
+            if not process.stderr.closed:
+                print(process.stderr.read().decode())  # pytest shows it if the test has failed.
             process.wait()
 
     def _wiped(self):
         found = False
         for path in _WIPED:
-            listed = self.call("GET", path)
+            response = self.plane.send("GET", path)
+            listed = response.json() if response.status == 200 else {"items": []}
             for item in listed["items"]:
                 found, meta = True, item["metadata"]
                 plural = path.partition("?")[0].rpartition("/")[2]
@@ -82,14 +88,14 @@ class Stage:
         ]
         # The authorizer answers from a cache; a rule never seen before shows when it is current.
         marker = {"verbs": ["get"], "nonResourceURLs": [f"/{uuid4()}"]}
-        role = {"metadata": {"name": "trimtab"}, "rules": [*rules, marker]}
+        role = {"metadata": {"name": "tests"}, "rules": [*rules, marker]}
         binding = {
-            "metadata": {"name": "trimtab"},
-            "roleRef": {"kind": "ClusterRole", "name": "trimtab"},
+            "metadata": {"name": "tests"},
+            "roleRef": {"kind": "ClusterRole", "name": "tests"},
             "subjects": [{"kind": "User", "name": "trimtab"}],
         }
-        self.call("PUT", f"/apis/{_RBAC}/v1/clusterroles/trimtab", role)
-        self.call("PUT", f"/apis/{_RBAC}/v1/clusterrolebindings/trimtab", binding)
+        self.call("PUT", f"/apis/{_RBAC}/v1/clusterroles/tests", role)
+        self.call("PUT", f"/apis/{_RBAC}/v1/clusterrolebindings/tests", binding)
         asked = {"path": marker["nonResourceURLs"][0], "verb": "get"}
         review = {"spec": {"user": "trimtab", "nonResourceAttributes": asked}}
         path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
@@ -153,7 +159,7 @@ class Stage:
         """Wait until controllers and budgets have caught up with the pods."""
 
         def caught_up():
-            ready = Counter(p["metadata"]["labels"]["app"] for p in self.pods() if is_ready(p))
+            ready = Counter(p["metadata"]["labels"].get("app") for p in self.pods() if is_ready(p))
             checks = {
                 "/apis/policy/v1/poddisruptionbudgets": "currentHealthy",
                 "/apis/apps/v1/deployments": "availableReplicas",
@@ -165,12 +171,16 @@ class Stage:
                 == ready[item["spec"]["selector"]["matchLabels"]["app"]]
                 for path, field in checks.items()
                 for item in self.items(path)
+                if "app" in item["spec"]["selector"]["matchLabels"]
             )
 
         eventually(caught_up, "controllers to catch up")
 
     def patch_node(self, name, **change):
         self.call("PATCH", f"/api/v1/nodes/{name}", change)
+
+    def set_status(self, pod, **status):
+        self.call("PATCH", f"{PODS}/{pod['metadata']['name']}/status", {"status": status})
 
     def scale(self, app, replicas):
         path = f"/apis/apps/v1/namespaces/default/deployments/{app}"
@@ -190,8 +200,9 @@ class Stage:
             pod["metadata"]["name"] for pod in self.pods() if pod["spec"].get("schedulingGates")
         ]
 
-    def start(self, *arguments, kubeconfig=None):
-        process = command.start(*arguments, env={"KUBECONFIG": str(kubeconfig or self.kubeconfig)})
+    def start(self, *arguments, kubeconfig=None, env=None):
+        env = {"KUBECONFIG": str(kubeconfig or self.kubeconfig), **(env or {})}
+        process = command.start(*arguments, env=env)
         self._processes.append(process)
         self.kubelets.events[:] = [(0, "ADDED", pod) for pod in self.pods()]
         return process
@@ -229,14 +240,16 @@ class Stage:
         """At any moment since Trimtab was last started."""
         ready, counts = defaultdict(bool), []
         for when, event, pod in list(self.kubelets.events):
-            if pod["metadata"]["labels"]["app"] == app:
+            if pod["metadata"]["labels"].get("app") == app:
                 ready[pod["metadata"]["uid"]] = event != "DELETED" and is_ready(pod)
                 counts += [sum(ready.values())] * (when > 0)
         return min(counts, default=sum(ready.values()))
 
     def assert_nothing_left(self):
         assert not self.gated()
-        assert not self.items(WEBHOOKS)
+        for configuration in self.items(WEBHOOKS):
+            assert "trimtab.dev/installation" in configuration["metadata"]["labels"]
+            assert not configuration.get("webhooks")
         leases = self.items(f"{LEASES}?fieldSelector=metadata.name%3Dtrimtab")
         assert not any(lease["spec"].get("holderIdentity") for lease in leases)
         deleted = {r["objectRef"]["resource"] for r in self.requests() if "delete" in r["verb"]}

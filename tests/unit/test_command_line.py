@@ -75,7 +75,8 @@ def test_the_plan_does_not_depend_on_the_hash_seed(tmp_path):
         (["plan", "-f", "-"], "standard input is empty"),
         (["plan", "-f", "-", "--policy", "-"], "only one of"),
         (["plan"], "kubeconfig /nonexistent does not exist"),
-        (["run"], "--policy"),
+        (["run", "--steer-address", "a:1", "--steer-service", "b:1"], "not both"),
+        (["run", "--wait-for-policy", "2"], "is not a duration"),
         (["run", "--policy", "p", "--steer-address", "8443"], "is not HOST:PORT"),
         (["run", "--policy", "p", "--steer-address", "0.0.0.0:8443"], "cannot dial 0.0.0.0"),
     ],
@@ -132,3 +133,13 @@ def test_an_unreachable_server_exits_with_1(tmp_path):
 
     assert done.status == 1
     assert f"cannot list pods: no answer from {server}" in done.error
+
+
+def test_a_mistyped_topology_key_gets_a_warning(tmp_path):
+    (path := tmp_path / "policy.json").write_text(
+        json.dumps(policy(["topology.kubernetes.io/zones"]))
+    )
+
+    done = trimtab("plan", "-f", ROOT / "examples/scale-up.yaml", "--policy", path)
+
+    assert "did you mean topology.kubernetes.io/zone?" in done.logged("warning")[0]

@@ -44,6 +44,7 @@ FORMS = {
     "json": json.dumps(listed(ITEMS), indent=4),
     "yaml": yaml.dump(listed(ITEMS)),
     "documents": "# saved by hand\n---\n" + yaml.dump_all(ITEMS) + "---\n",
+    "bare signs": yaml.dump(listed(ITEMS)) + "extra: [=, <<, 22:00]\n",
     "flow": yaml.dump(listed(ITEMS), default_flow_style=True),
     "array": json.dumps(ITEMS),
     "lines": "\n".join(map(json.dumps, ITEMS)),

@@ -16,7 +16,7 @@ HEAD = "apiVersion: trimtab.dev/v1alpha1\nkind: RebalancePolicy\n"
 def read(tmp_path):
     def read(text, encoding="utf-8"):
         (path := tmp_path / "policy.yaml").write_bytes(text.encode(encoding))
-        return read_policy(str(path))
+        return read_policy(str(path)).spec
 
     return read
 
@@ -39,6 +39,14 @@ def test_files_as_people_save_them(read, encoding):
 
     assert read(text.replace("\n", "\r\n"), encoding) == Policy(mode="Apply")
     assert read(json.dumps(policy(), indent="\t"), encoding).protect.min_pod_age == "0s"
+
+
+def test_a_time_needs_no_quotes(read):
+    (window,) = read(
+        f"{HEAD}spec: {{schedule: {{windows: [{{start: 22:00, end: 04:00}}]}}}}"
+    ).schedule.windows
+
+    assert (window.start, window.end) == ("22:00", "04:00")
 
 
 @pytest.mark.parametrize(
@@ -64,13 +72,13 @@ def test_files_as_people_save_them(read, encoding):
             "{protect: {allow: [Jobs]}}",
             "spec.protect.allow[0]: cannot be 'Jobs'; did you mean Job?",
         ),
-        ("{protect: {minPodAge: 5}}", "spec.protect.minPodAge: '5 with no unit' is not a duration"),
+        ("{protect: {minPodAge: 5}}", "spec.protect.minPodAge: 5 is not a duration"),
         ("{protect: {minPodAge: 1d}}", "spec.protect.minPodAge: '1d' is not a duration"),
         ("{limits: {maxEvictions: -1}}", "spec.limits.maxEvictions: Expected `int` >= 0"),
         ("{scope: {podSelector: {app: web}}}", "labels go under matchLabels"),
         ("{scope: {podSelector: {matchLabels: {v: 1}}}}", "matchLabels.v: must be text"),
         ("{scope: {podSelector: {matchExpressions: [{key: a, operator: In}]}}}", "In needs values"),
-        ("{schedule: {windows: [{start: '22:00'}]}}", "cannot keep to windows"),
+        ("{schedule: {windows: [{start: '22:00'}]}}", "missing required field `end`"),
         ("{mode: Plan, mode: Apply}", "line 3: key 'mode' appears twice"),
         ("{}\nmode: Apply", "mode: unknown field; it belongs under spec"),
         ("[", "line 4"),

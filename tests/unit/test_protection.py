@@ -1,7 +1,18 @@
 import pytest
 
 from support.dumps import NOW, STARTED, named, objects, plan, reasons
-from support.manifests import App, disk, mounting, node, resource, selecting, zones
+from support.manifests import (
+    ZONE,
+    App,
+    disk,
+    mounting,
+    node,
+    resource,
+    selecting,
+    spread_rule,
+    spreading,
+    zones,
+)
 from trimtab.model.record import Record
 from trimtab.planning.history import History
 
@@ -209,3 +220,19 @@ def test_a_back_off_holds_until_it_runs_out():
 
     assert why_it_stays(web(), history=missed(3500)) == {"BackOff"}
     assert not why_it_stays(web(), history=missed(3700))
+
+
+def test_a_deployment_that_an_operator_owns_is_not_in_a_rollout():
+    items = objects(web())
+    owner = {"kind": "Widget", "name": "w", "uid": "w", "controller": True}
+    named(items, "web", "Deployment")["metadata"]["ownerReferences"] = [owner]
+
+    assert not why_it_stays(items)
+
+
+def test_a_balanced_workload_is_not_moved_for_anothers_wide_selector():
+    shop = {"labels": {"tier": "shop"}}
+    wide = spreading(spread_rule("", ZONE, labelSelector={"matchLabels": shop["labels"]}))
+    owner = App("owner", {"a": 3}, kind="Pod", pod=wide, **shop)
+
+    assert why_it_stays(owner, App("web", {"a": 1, "b": 1}, **shop)) == {"Bystander"}

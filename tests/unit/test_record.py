@@ -1,6 +1,6 @@
 import msgspec
 
-from trimtab.model.record import Record
+from trimtab.model.record import Ledger, Record, Spent
 
 HOUR = 3600
 
@@ -22,3 +22,14 @@ def test_the_record_always_fits_in_an_annotation_and_keeps_the_latest():
 
     assert len(msgspec.json.encode(record)) < 256 * 1024
     assert f"{name}299" in record.active(300)
+
+
+def test_evictions_count_for_a_day_and_an_unfinished_run_for_an_hour():
+    ledger = Ledger().plus(3, Spent(3), now=100).plus(2, Spent(5), now=12 * HOUR)
+    stored = msgspec.json.encode(Record().with_ledger("p", ledger, 12 * HOUR))
+    record = msgspec.json.decode(stored, type=Record)
+
+    found = [record.ledger("p", hours * HOUR) for hours in (12.9, 24, 24.2, 37)]
+
+    assert [(each.last_day, each.run.total) for each in found] == [(5, 5), (5, 0), (2, 0), (0, 0)]
+    assert not record.with_ledger("other", Ledger(), 37 * HOUR).ledgers

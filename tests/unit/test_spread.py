@@ -21,6 +21,7 @@ from support.manifests import (
     with_disks,
     zones,
 )
+from trimtab.planning.search import Search
 
 LEGACY_ZONE = "failure-domain.beta.kubernetes.io/zone"
 SINGLES = {"protect": {"allow": ["SingleReplica"]}}
@@ -247,3 +248,25 @@ def test_attach_limits_bound_the_arrivals():
 
     assert (routes(made), made.optimal) == ({("db", "a", "b"): 2}, True)
     assert "attach limit" in made.findings[0].obstacles[0]
+
+
+@pytest.mark.parametrize(("key", "moves"), [("dedicated", 0), ("example.com/gpu", 1)])
+def test_a_toleration_that_the_template_lacks_counts_only_for_the_pods_devices(key, moves):
+    gpu = {"example.com/gpu": "2"}
+    items = objects(
+        App("web", {"a": 2}, container={"resources": {"limits": {"example.com/gpu": 1}}})
+    )
+    for name in ("web-0", "web-1"):
+        named(items, name)["spec"]["tolerations"] = [{"key": key, "operator": "Exists"}]
+
+    nodes = node("a", "a", room=gpu), node("b", "b", room=gpu, taints=[taint(key)])
+    assert len(plan(*nodes, items).moves) == moves
+
+
+def test_a_later_rank_does_not_take_the_room_that_an_earlier_one_needs(monkeypatch):
+    monkeypatch.setattr(Search, "improve", lambda *_: None)
+    strict = App("strict", {"a": 2}, cpu=1, pod=spreading(spread_rule("strict", ZONE)))
+
+    made = plan(zones("ab"), filler("b", cpu=6), App("large", {"a": 2}, cpu=2), strict)
+
+    assert routes(made) == {("strict", "a", "b"): 1}

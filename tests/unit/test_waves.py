@@ -8,6 +8,7 @@ from support.dumps import plan, routes, snapshot
 from support.manifests import HOST, ZONE, App, node, policy, spread_rule, spreading, zones
 from trimtab.kube.policies import parse_policy
 from trimtab.model.plan import Move, Wave
+from trimtab.model.record import Spent
 from trimtab.planning.history import History
 from trimtab.planning.planner import recheck
 
@@ -92,7 +93,10 @@ def test_a_limit_is_spent_where_it_gains_most():
 
 def test_evictions_already_made_count_against_the_limit():
     made = plan(
-        zones("ab"), App("web", {"a": 8}), limits={"maxEvictions": 3}, history=History(evictions=2)
+        zones("ab"),
+        App("web", {"a": 8}),
+        limits={"maxEvictions": 3},
+        history=History(spent=Spent(2)),
     )
 
     assert len(made.moves) == 1
@@ -156,3 +160,21 @@ def test_the_replay_rejects_a_swap_that_is_not_declared():
 
     assert not recheck([wave], *given)
     assert recheck([replace(wave, swap=False)], *given)
+
+
+def test_a_limit_per_node_is_spent_on_each_node():
+    made = plan(zones("abcd"), App("web", {"a": 6, "b": 6}), limits={"maxEvictionsPerNode": 2})
+
+    assert sorted(move.source for move in made.moves) == ["a", "a", "b", "b"]
+    assert made.cut_short == {"MaxEvictions": "limits.maxEvictionsPerNode (2) allows no more"}
+
+
+def test_a_limit_per_namespace_is_spent_in_each_and_never_on_half_a_swap():
+    apps = [App("web", {"a": 6}, namespace=name) for name in ("x", "y")]
+    limits = {"maxEvictionsPerNamespace": 1}
+
+    assert [move.pod.namespace for move in plan(zones("ab"), apps, limits=limits).moves] == [
+        "x",
+        "y",
+    ]
+    assert not plan(FULL_PAIR, limits=limits).moves

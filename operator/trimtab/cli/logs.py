@@ -1,6 +1,7 @@
 """Logs go to stderr: short lines on a terminal, JSON anywhere else."""
 
 import sys
+from contextlib import suppress
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -8,13 +9,25 @@ from structlog.typing import EventDict, Processor, WrappedLogger
 from trimtab.report.text import printable
 
 
+class _Stderr:
+    def write(self, line: str) -> None:
+        # A closed pipe or terminal must not break off a wave, or the clean-up after it.
+        with suppress(OSError):
+            sys.stderr.write(f"{line}\n")
+
+    info = warning = error = write
+
+
 def configure() -> None:
-    processors: list[Processor] = [structlog.processors.add_log_level]
+    processors: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+    ]
     if sys.stderr.isatty():
         processors.append(_for_people)
     else:
         processors += [structlog.processors.TimeStamper("iso"), structlog.processors.JSONRenderer()]
-    structlog.configure(processors, logger_factory=structlog.PrintLoggerFactory(sys.stderr))
+    structlog.configure(processors, logger_factory=lambda: _Stderr())
 
 
 def _for_people(logger: WrappedLogger, method: str, event: EventDict) -> str:

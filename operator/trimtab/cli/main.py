@@ -1,48 +1,26 @@
-"""The `trimtab` command."""
+"""The `trimtab` command. Each command imports what only it needs, so that `plan -f` starts fast."""
 
 import gc
-import signal
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
 
 import click
 import structlog
 
-from trimtab.cli import logs
+from trimtab.cli import logs, options
 from trimtab.execution.planning import plan_aloud
 from trimtab.kube.address import Address
 from trimtab.kube.dumps import read_snapshot
 from trimtab.kube.policies import read_policy
 from trimtab.model.errors import InputError, TrimtabError
-from trimtab.model.outcome import Ending
-from trimtab.model.plan import Plan
-from trimtab.model.policy import Policy
+from trimtab.model.policy import NamedPolicy, Policy
+from trimtab.model.units import seconds
 from trimtab.planning.history import History
-from trimtab.report.data import outcome_document, plan_document, serialised
-from trimtab.report.table import outcome_table, plan_table
+from trimtab.report.data import plan_document, serialised
+from trimtab.report.table import plan_table
 from trimtab.report.text import counted
 
-if TYPE_CHECKING:
-    from trimtab.cycle import Cycle
-
-Command = TypeVar("Command", bound=Callable[..., None])
 log = structlog.get_logger()
-
-_output = click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["table", "json", "yaml"]),
-    default="table",
-    show_default=True,
-)
-
-
-def _cluster_options(command: Command) -> Command:
-    kubeconfig = click.option("--kubeconfig", metavar="FILE", help="As in kubectl.")
-    return kubeconfig(click.option("--context", metavar="NAME", help="As in kubectl.")(command))
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -66,8 +44,8 @@ def trimtab() -> None:
 @click.option(
     "--policy", "policy_file", metavar="FILE", help="A RebalancePolicy. [default: spread]"
 )
-@_output
-@_cluster_options
+@options.output
+@options.cluster
 def plan(
     files: tuple[str, ...],
     policy_file: str | None,
@@ -81,15 +59,15 @@ def plan(
     """
     if policy_file == "-" and "-" in files:
         raise InputError("only one of -f and --policy can read standard input")
-    policy = Policy() if policy_file is None else read_policy(policy_file)
+    policy = NamedPolicy("default", Policy()) if policy_file is None else read_policy(policy_file)
     if files:
-        steered = policy.execution.steering != "None"
-        result = plan_aloud(read_snapshot(files, time.time()), policy, History(), steered)
+        steered = policy.spec.execution.steering != "None"
+        made = plan_aloud(read_snapshot(files, time.time()), policy.spec, History(), steered)
     else:
-        result = _cycle(kubeconfig, context).plan(policy)
-    click.echo(
-        plan_table(result) if output == "table" else serialised(plan_document(result), output)
-    )
+        from trimtab.cycle import Assignment, Cycle
+
+        made = Cycle(options.connect(kubeconfig, context)).plan(Assignment(policy))
+    click.echo(plan_table(made) if output == "table" else serialised(plan_document(made), output))
 
 
 @trimtab.command()
@@ -97,64 +75,98 @@ def plan(
     "--policy",
     "policy_file",
     metavar="FILE",
-    required=True,
-    help="A RebalancePolicy. Nothing is evicted unless its mode is Apply.",
+    help="A RebalancePolicy. [default: those in the cluster]",
 )
 @click.option(
-    "--steer-address",
-    type=Address.parse,
-    metavar="HOST:PORT",
-    help="Where this process listens and the API server reaches it, to steer replacements.",
+    "--wait-for-policy",
+    type=seconds,
+    default="0s",
+    metavar="DURATION",
+    help="How long to wait if the cluster has no policy yet.",
 )
-@_output
-@_cluster_options
+@options.steering
+@options.output
+@options.cluster
 def run(
-    policy_file: str,
+    policy_file: str | None,
+    wait_for_policy: float,
     steer_address: Address | None,
+    steer_service: Address | None,
+    bind_host: str,
     output: str,
     kubeconfig: str | None,
     context: str | None,
 ) -> None:
-    """Plan, then evict wave by wave and verify each landing."""
+    """Plan, then evict wave by wave and verify each landing.
 
-    def show(plan: Plan) -> None:
-        if output == "table":
-            click.echo(f"{plan_table(plan)}\n")
+    Nothing is evicted unless the policy's mode is Apply.
+    """
+    from trimtab.cli.runs import Runs
 
-    policy = read_policy(policy_file)
-    outcome = _cycle(kubeconfig, context, graceful=True).run(policy, steer_address, show)
-    table = output == "table"
-    click.echo(outcome_table(outcome) if table else serialised(outcome_document(outcome), output))
-    if outcome.ending is Ending.FAILED:
-        raise TrimtabError(outcome.message)
+    address = options.steering_address(steer_address, steer_service, bind_host)
+    policy = None if policy_file is None else read_policy(policy_file)
+    runs = Runs(options.connect(kubeconfig, context), address, output, options.stop_on_signals())
+    if policy:
+        runs.of_file(policy)
+    else:
+        runs.of_cluster(wait_for_policy)
+
+
+@trimtab.command()
+@options.steering
+@click.option(
+    "--http-port",
+    type=click.IntRange(1, 65535),
+    metavar="PORT",
+    help="Serve /healthz, /readyz and /metrics here.",
+)
+@click.option(
+    "--watch-seconds",
+    type=click.IntRange(1, 3600),
+    default=60,
+    show_default=True,
+    help="How often watches are renewed. After three times this without one, probes fail.",
+)
+@options.cluster
+def operator(
+    steer_address: Address | None,
+    steer_service: Address | None,
+    bind_host: str,
+    http_port: int | None,
+    watch_seconds: int,
+    kubeconfig: str | None,
+    context: str | None,
+) -> None:
+    """Watch the cluster, and run a cycle of each RebalancePolicy when it is due."""
+    from trimtab.controller.operator import Operator
+
+    address = options.steering_address(steer_address, steer_service, bind_host)
+    api, probes = options.connect(kubeconfig, context), http_port and Address(bind_host, http_port)
+    Operator(api, address, watch_seconds, options.stop_on_signals()).run(probes or None)
 
 
 @trimtab.command()
 @click.option("--forget-back-offs", is_flag=True, help="Also let every workload be moved again.")
-@_cluster_options
-def cleanup(forget_back_offs: bool, kubeconfig: str | None, context: str | None) -> None:
+@click.option("--delete-lease", is_flag=True, help="Also delete the Lease, and the record on it.")
+@click.option("--delete-policy", metavar="NAME", help="Also delete this RebalancePolicy.")
+@options.cluster
+def cleanup(
+    forget_back_offs: bool,
+    delete_lease: bool,
+    delete_policy: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+) -> None:
     """Undo what a crashed run left: gated pods and its webhook."""
-    left = _cycle(kubeconfig, context, graceful=True).clean_up(forget_back_offs)
-    webhook = "Removed the webhook configuration." if left.webhook else "No webhook was left."
-    click.echo(f"Released {counted(len(left.pods), 'gated pod')}. {webhook}")
-
-
-def _cycle(kubeconfig: str | None, context: str | None, graceful: bool = False) -> "Cycle":
-    # The Kubernetes client takes half a second to import, which planning from files is spared.
     from trimtab.cycle import Cycle
-    from trimtab.kube.api import Api
-    from trimtab.kube.kubeconfig import log_in
+    from trimtab.kube.policy_store import PolicyStore
 
-    api, received = Api(log_in(kubeconfig, context)), list[str]()
-
-    def note(number: int, frame: object) -> None:
-        received.append(f"interrupted by {signal.Signals(number).name}")
-
-    for name in ("SIGTERM", "SIGINT", "SIGHUP") if graceful else ():
-        # Windows has no SIGHUP, and nohup asks for it to be ignored.
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, note)
-    return Cycle(api, lambda: received[0] if received else None)
+    api = options.connect(kubeconfig, context)
+    left = Cycle(api, options.stop_on_signals()).clean_up(forget_back_offs, delete_lease)
+    if delete_policy:
+        PolicyStore(api).delete(delete_policy)
+    webhook = "Removed the webhook." if left.webhook else "No webhook was found."
+    click.echo(f"Released {counted(len(left.pods), 'gated pod')}. {webhook}")
 
 
 def main() -> None:
@@ -164,6 +176,5 @@ def main() -> None:
     try:
         trimtab()
     except TrimtabError as error:
-        with suppress(OSError):
-            log.error(str(error))
+        log.error(str(error))
         sys.exit(2 if isinstance(error, InputError) else 1)

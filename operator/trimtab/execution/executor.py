@@ -1,6 +1,8 @@
 """Carries a plan out wave by wave, and trusts it no further than the live cluster bears it out."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import structlog
 
@@ -8,11 +10,12 @@ from trimtab.execution.flight import GATE_MARGIN
 from trimtab.execution.planning import plan_aloud
 from trimtab.execution.ports import Custody
 from trimtab.execution.wave import SLOWEST_POLL, WaveRun, World
-from trimtab.model.errors import TrimtabError
+from trimtab.model.errors import ForbiddenError, TrimtabError
 from trimtab.model.objects import Pod
 from trimtab.model.outcome import Attempt, Ending, Outcome, Result
 from trimtab.model.plan import Plan, Wave
-from trimtab.model.policy import Policy
+from trimtab.model.policy import NamedPolicy
+from trimtab.model.record import Ledger, Spent
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
 from trimtab.planning.check import Objection
@@ -33,8 +36,11 @@ class _HaltError(Exception):
 
 
 class Executor:
-    def __init__(self, policy: Policy, world: World, custody: Custody) -> None:
-        self._policy, self._world, self._custody = policy, world, custody
+    def __init__(
+        self, policy: NamedPolicy, history: History, world: World, custody: Custody
+    ) -> None:
+        self._name, self._policy, self._start = policy.name, policy.spec, history
+        self._world, self._custody = world, custody
         self._cluster, self._clock = world.cluster, world.clock
         self._attempts: list[Attempt] = []
         self._leaving: dict[str, tuple[Pod, float]] = {}
@@ -43,48 +49,65 @@ class Executor:
         self._waves = self._replans = 0
 
     def execute(self, plan: Plan, steering: str) -> Outcome:
-        ending, message = Ending.COMPLETED, ""
+        ending, message, forbidden = Ending.COMPLETED, "", False
         try:
             self._follow(plan)
         except _HaltError as halt:
             ending, message = halt.ending, str(halt)
         except TrimtabError as error:
-            ending, message = Ending.FAILED, str(error)
-        return Outcome(plan, ending, message, steering, tuple(self._attempts), self._replans)
+            ending, message, forbidden = (
+                Ending.FAILED,
+                str(error),
+                isinstance(error, ForbiddenError),
+            )
+        if not self._world.stopped():  # An interrupted run's successor goes on with its counts.
+            with suppress(TrimtabError):
+                self._enter(self._ledger(), 0, Spent())
+        return Outcome(
+            plan, ending, message, steering, tuple(self._attempts), self._replans, forbidden
+        )
 
     @property
     def _history(self) -> History:
         refused = (each for each in self._attempts if each.result is Result.REFUSED)
-        return History(
-            self._custody.record,
-            evictions=sum(each.evicted for each in self._attempts),
+        return replace(
+            self._start.after([each.move.pod for each in self._attempts if each.evicted]),
+            record=self._custody.record,
             refused={each.move.workload: each.message for each in refused},
         )
 
     def _follow(self, plan: Plan) -> None:
         waves, surprised, idle_replans = self._permitted(plan), False, 0
         while waves or surprised:
+            self._halt_if_barred()
             if waves and self._world.steerer and not surprised:
                 owners = (move.pod.controller for move in waves[0].moves)
                 self._world.steerer.aim({owner.uid for owner in owners if owner})
             snapshot, objections = self._recheck(waves)
             if not (objections or surprised):
-                evictions = self._history.evictions
+                evictions = self._history.spent.total
                 surprised = self._run(waves[0], snapshot)
-                idle_replans *= self._history.evictions == evictions
+                idle_replans *= self._history.spent.total == evictions
                 waves = waves[1:]
                 continue
-            if (idle_replans := idle_replans + 1) > MOST_IDLE_REPLANS and objections:
-                raise _HaltError(
-                    Ending.STOPPED, f"the cluster keeps changing: {objections[0].message}"
-                )
-            log.info("planning again", reason=objections[0].message if objections else "a surprise")
+            reason = objections[0].message if objections else "a wave did not go as planned"
+            log.info("planning again", reason=reason)
             plan = plan_aloud(
                 snapshot, self._policy, self._history, plan.steered, self._world.stopped
             )
             waves, surprised = self._permitted(plan), False
             self._replans += 1
+            if waves and (idle_replans := idle_replans + 1) > MOST_IDLE_REPLANS:
+                raise _HaltError(Ending.STOPPED, f"new plans keep coming to nothing: {reason}")
             self._halt_if_stopped()
+
+    def _ledger(self) -> Ledger:
+        return self._custody.record.ledger(self._name, self._clock.now())
+
+    def _enter(self, before: Ledger, evictions: int, run: Spent) -> None:
+        now, ledger = self._clock.now(), self._ledger()
+        if (updated := before.plus(evictions, run, now)) != ledger:
+            self._custody.save(self._custody.record.with_ledger(self._name, updated, now))
 
     def _permitted(self, plan: Plan) -> Sequence[Wave]:
         namespaces = {move.pod.namespace for move in plan.moves}
@@ -94,6 +117,11 @@ class Executor:
     def _halt_if_stopped(self) -> None:
         if reason := self._world.stopped():
             raise _HaltError(Ending.FAILED, reason)
+
+    def _halt_if_barred(self) -> None:
+        self._halt_if_stopped()
+        if reason := self._world.barred():
+            raise _HaltError(Ending.STOPPED, reason)
 
     def _recheck(self, waves: Sequence[Wave]) -> tuple[Snapshot, list[Objection]]:
         """Waits out what the last wave itself causes: terminating pods, and lagging statuses."""
@@ -137,18 +165,28 @@ class Executor:
         self._waves += 1
         log.info("starting a wave", wave=self._waves, evictions=len(wave.moves))
         timeout = seconds(self._policy.execution.ready_timeout)
-        run = WaveRun(self._waves, snapshot, self._world, timeout, self._back_off)
+        run = WaveRun(self._waves, wave, snapshot, self._world, timeout, self._back_off)
+        # Entered beforehand, so that a crash can only overstate what was spent.
+        ledger, pods = self._ledger(), [move.pod for move in wave.moves]
+        self._enter(ledger, len(pods), self._history.spent.plus(pods))
         try:
-            run.run(wave)
+            run.run()
         finally:
             self._attempts += (attempts := run.attempts)
+            self._world.observer.attempted(attempts)
+        if (evicted := sum(each.evicted for each in attempts)) < len(pods) and self._custody.held():
+            self._enter(ledger, evicted, self._history.spent)
         for attempt in attempts:
             if attempt.evicted:
                 pod = attempt.move.pod
                 due = self._clock.monotonic() + pod.grace_seconds + GATE_MARGIN
                 self._leaving[pod.uid] = pod, due
-            if attempt.result in (Result.MISSED, Result.NOT_READY):
+            if attempt.result is Result.NOT_READY or (
+                attempt.result is Result.MISSED and not run.broken_swap
+            ):
                 self._back_off(attempt)
+        if declined := run.broken_swap:
+            self._back_off(replace(declined, message=f"a swap broke off: {declined.message}"))
         self._halt_after(run, attempts)
         return [each.result for each in attempts] != [Result.LANDED] * len(wave.moves)
 

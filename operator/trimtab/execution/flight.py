@@ -18,21 +18,34 @@ class Flight:
     min_ready_seconds: int
     ready_timeout: float
     new: Pod | None = None
-    appeared_at: float = 0
-    released_at: float | None = None
+    appeared_at: float | None = None
+    """When the first replacement did. One that fails and is replaced buys no more time."""
+    free_at: float | None = None
+    """When the scheduler was first free to place one."""
+    released: bool = False
     ready_at: float | None = None
+    failed_on: str = ""
+    """Where a replacement failed. The next ones are not steered."""
+    superseded: bool = False
+    """Whether the controller no longer wants a replacement."""
     note: str = ""
     """Why it was not steered to its target."""
 
     def follow(self, pod: Pod | None, now: float) -> None:
         """Note the replacement as it is now. Times are ours: the nodes' clocks may differ."""
-        if pod and not (self.new and self.new.uid == pod.uid):
-            self.appeared_at, self.released_at, self.ready_at = now, None, None
-        if pod is None or pod.ready_since is None:
+        before = self.new
+        if pod and pod.phase == "Failed" and not pod.terminating:
+            self.failed_on = self.failed_on or pod.node
+        if pod is None or pod.terminating or pod.phase == "Failed":
+            self.new, self.ready_at, self.released = None, None, False
+            return
+        self.new, self.appeared_at = pod, self.appeared_at or now
+        if not self.gated:
+            self.free_at = self.free_at or now
+        if pod.ready_since is None and not pod.finished:
             self.ready_at = None
-        elif self.ready_at is None or (self.new and self.new.ready_since != pod.ready_since):
+        elif self.ready_at is None or (before and before.ready_since != pod.ready_since):
             self.ready_at = now
-        self.new = pod
 
     def could_be(self, pod: Pod) -> bool:
         old = self.move.pod
@@ -41,7 +54,7 @@ class Flight:
 
     @property
     def gated(self) -> Pod | None:
-        waiting = self.new and names.STEERING_GATE in self.new.gates and self.released_at is None
+        waiting = self.new and names.STEERING_GATE in self.new.gates and not self.released
         return self.new if waiting else None
 
     @property
@@ -50,29 +63,31 @@ class Flight:
 
     @property
     def missed(self) -> bool:
-        return self.landing not in ("", self.move.target, *self.move.as_good)
+        return bool(self.failed_on) or self.landing not in (
+            "",
+            self.move.target,
+            *self.move.as_good,
+        )
 
     def available(self, now: float) -> bool:
         return self.ready_at is not None and now >= self.ready_at + self.min_ready_seconds
 
     def gate_deadline(self, wave: Sequence["Flight"]) -> float:
         room_is_due = max(each.evicted_at + each.move.pod.grace_seconds for each in wave)
-        return max(room_is_due, self.appeared_at) + GATE_MARGIN
+        return max(room_is_due, self.appeared_at or 0) + GATE_MARGIN
 
     def overdue(self, now: float, wave: Sequence["Flight"]) -> bool:
         """The wait for Ready begins when the scheduler is free to place the replacement."""
-        if self.new is None or self.gated:
-            start = self.gate_deadline(wave) if self.gated else self._replacement_due()
-        else:
-            start = self.released_at or self.appeared_at
+        start = self.free_at or self.gate_deadline(wave)
         return now > start + self.ready_timeout + self.min_ready_seconds
-
-    def _replacement_due(self) -> float:
-        return self.evicted_at + self.move.pod.grace_seconds
 
     def attempt(self, wave: int, now: float, waited: bool) -> Attempt:
         move, replacement = self.move, self.new.key if self.new else ""
-        if self.missed:
+        if self.failed_on:
+            result, message = Result.MISSED, f"a replacement failed on {self.failed_on}"
+        elif self.superseded:
+            result, message = Result.SUPERSEDED, "its controller no longer wants a replacement"
+        elif self.missed:
             why = f" ({self.note})" if self.note else ""
             result = Result.MISSED
             message = f"the replacement landed on {self.landing}, not on {move.target}{why}"

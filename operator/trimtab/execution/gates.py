@@ -26,6 +26,10 @@ class Gatekeeper:
         for flight in self._flights:
             if not (pod := flight.gated):
                 continue
+            if flight.failed_on:
+                flight.note = f"a replacement failed on {flight.failed_on}"
+                self._release(flight, pod, now, nominate=None)
+                continue
             late = last_chance or now > flight.gate_deadline(self._flights)
             if self._must_follow_another(flight) and not late:
                 continue
@@ -76,7 +80,7 @@ class Gatekeeper:
 
     def _release(self, flight: Flight, pod: Pod, now: float, nominate: str | None) -> None:
         self._cluster.release(pod, nominate)
-        flight.released_at = now
+        flight.released, flight.free_at = True, flight.free_at or now
         if nominate:
             self._view.placement.add(replace(pod, nominated_node=nominate))
             log.info("steering a replacement", pod=pod.key, node=nominate)

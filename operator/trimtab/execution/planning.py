@@ -1,10 +1,12 @@
 """Planning, with signs of life for whoever is waiting."""
 
+import difflib
 import time
 from collections.abc import Callable
 
 import structlog
 
+from trimtab.model import names
 from trimtab.model.plan import Plan
 from trimtab.model.policy import Policy
 from trimtab.model.snapshot import Snapshot
@@ -36,6 +38,19 @@ def plan_aloud(
             spoke_at, last_stage = time.monotonic(), stage
             log.info(stage, evictions=layout.moves, score=sum(layout.score()))
 
+    _warn_of_absent_keys(snapshot, policy)
     if large:
         log.info("planning", nodes=len(snapshot.nodes), pods=len(snapshot.pods))
     return make_plan(snapshot, policy, history, steered, progress, lambda: bool(stopped()))
+
+
+def _warn_of_absent_keys(snapshot: Snapshot, policy: Policy) -> None:
+    """A mistyped key would pass for a balanced cluster. Having no zones is no mistake."""
+    keys = {key for goal in policy.goals if goal.spread for key in goal.spread.topology_keys}
+    for key in sorted(keys - {names.ZONE}):
+        if all(node.topology(key) is None for node in snapshot.nodes.values()):
+            labels = sorted({label for node in snapshot.nodes.values() for label in node.labels})
+            hint = "".join(
+                f"; did you mean {near}?" for near in difflib.get_close_matches(key, labels, 1)
+            )
+            log.warning(f"no node has the label {key}, so nothing is spread over it{hint}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
-from trimtab.model.objects import Node, Pod
+from trimtab.model.objects import Node, Owner, Pod
 from trimtab.model.record import Record
 from trimtab.model.selectors import Selector
 from trimtab.model.snapshot import Snapshot
@@ -44,6 +44,9 @@ class Cluster(Protocol):
     def node(self, name: str) -> Node | None: ...
 
     def pod(self, namespace: str, name: str) -> Pod | None: ...
+
+    def owner(self, known: Owner) -> Owner | None:
+        """The same controller as it is now."""
 
     def pods_in(self, namespace: str, selector: Selector | None) -> Sequence[Pod]: ...
 

@@ -1,6 +1,6 @@
 """Carries out one wave: evict, steer, and wait until the replacements are available."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,11 +9,11 @@ import structlog
 from trimtab.execution.eviction import evict
 from trimtab.execution.flight import Flight
 from trimtab.execution.gates import Gatekeeper
+from trimtab.execution.matching import Matcher
+from trimtab.execution.observer import Observer
 from trimtab.execution.ports import Answer, Clock, Cluster, Steerer, Verdict
 from trimtab.execution.view import View
-from trimtab.model import names
 from trimtab.model.errors import ClusterError, ForbiddenError
-from trimtab.model.objects import Pod
 from trimtab.model.outcome import Attempt, Result
 from trimtab.model.plan import Move, Wave
 from trimtab.model.snapshot import Snapshot
@@ -33,13 +33,17 @@ class World:
     clock: Clock
     steerer: Steerer | None
     stopped: Callable[[], str | None]
-    """Why no more may be evicted, once that is so."""
+    """Why the process must end, once it must."""
+    barred: Callable[[], str | None]
+    """Why no further wave may start. The one under way is seen through."""
+    observer: Observer
 
 
 class WaveRun:
     def __init__(
         self,
         number: int,
+        wave: Wave,
         snapshot: Snapshot,
         world: World,
         ready_timeout: float,
@@ -51,25 +55,33 @@ class WaveRun:
         self._flights: list[Flight] = []
         self._gatekeeper = Gatekeeper(self._flights, self._view, world.cluster)
         self._declined: list[Attempt] = []
-        self._seen_gated: set[str] = set()
+        self._wave, victims = wave, [move.pod for move in wave.moves]
+        self._matcher = Matcher(victims, self._flights, self._view, world.cluster)
         self._reported: set[Flight] = set()
         self._waited = False
         self.preemption: str | None = None
 
-    def run(self, wave: Wave) -> None:
+    def run(self) -> None:
         # A swap that stops halfway strands a pod, so every eviction is asked about first.
-        if not all(self._evict(move, dry_run=True) for move in wave.moves):
+        moves = self._wave.moves
+        if not all(self._evict(move, dry_run=True) for move in moves) or self._world.barred():
             return
         if self._world.steerer:
             self._world.steerer.start_gating()
         try:
-            for position, move in enumerate(wave.moves):
-                mid_swap = wave.swap and position > 0
+            # The dry runs may have waited a long time.
+            for position, move in enumerate(moves if self._matcher.siblings_unchanged() else ()):
+                mid_swap = self._wave.swap and position > 0
                 if (self._world.stopped() and not mid_swap) or not self._evict(move, dry_run=False):
                     break
-            self._await_replacements([move.pod for move in wave.moves])
+            self._await_replacements()
         finally:
-            self._open_gates([move.pod for move in wave.moves])
+            self._open_gates()
+
+    @property
+    def broken_swap(self) -> Attempt | None:
+        """The eviction that was declined after its partners in a swap had gone."""
+        return self._declined[0] if self._wave.swap and self._flights and self._declined else None
 
     @property
     def attempts(self) -> list[Attempt]:
@@ -78,7 +90,8 @@ class WaveRun:
 
     @property
     def unavailable(self) -> list[Flight]:
-        return [each for each in self._flights if not each.available(self._clock.monotonic())]
+        now = self._clock.monotonic()
+        return [each for each in self._flights if not (each.available(now) or each.superseded)]
 
     def _evict(self, move: Move, dry_run: bool) -> bool:
         answer = evict(move.pod, dry_run, self._cluster, self._clock, self._world.stopped)
@@ -98,13 +111,13 @@ class WaveRun:
         self._declined.append(Attempt(move, self._number, result, message=answer.message))
         log.warning("not evicted", pod=move.pod.key, reason=answer.message)
 
-    def _await_replacements(self, pods: Sequence[Pod]) -> None:
+    def _await_replacements(self) -> None:
         clock, pause = self._clock, FASTEST_POLL
         next_report, stopped_at = clock.monotonic() + PROGRESS_EVERY, None
         while self._flights:
             started, before = clock.monotonic(), [flight.new for flight in self._flights]
             try:
-                self._observe(pods)
+                self._matcher.observe(clock.monotonic())
                 self._gatekeeper.release_those_due(clock.monotonic())
                 self._watch_for_trouble()
             except ForbiddenError:
@@ -118,7 +131,9 @@ class WaveRun:
             if self._world.stopped() or self.preemption:
                 stopped_at = stopped_at or now
                 unplaced = self._world.steerer and any(f.gated or not f.new for f in waiting)
-                if not unplaced or now > stopped_at + STEERING_AFTER_STOP:
+                # Better gated past a SIGKILL than released to preempt bystanders.
+                dangerous = any(f.gated and f.gated.may_preempt for f in waiting)
+                if not dangerous and (not unplaced or now > stopped_at + STEERING_AFTER_STOP):
                     return
             if now > next_report:
                 next_report = now + PROGRESS_EVERY
@@ -126,29 +141,6 @@ class WaveRun:
             changed = before != [flight.new for flight in self._flights]
             pause = FASTEST_POLL if changed else min(SLOWEST_POLL, pause * 1.5)
             clock.sleep(max(pause, min(now - started, SLOWEST_POLL)))
-
-    def _observe(self, pods: Sequence[Pod]) -> None:
-        """Match new pods to the evictions, and let go at once those that nobody asked for."""
-        known = self._view.snapshot.pods_by_uid
-        newcomers = {pod.uid: pod for pod in self._view.siblings(pods) if pod.uid not in known}
-        self._seen_gated |= {p.uid for p in newcomers.values() if names.STEERING_GATE in p.gates}
-        spare = {
-            uid: pod
-            for uid, pod in newcomers.items()
-            if not pod.terminating and pod.phase != "Failed"
-        }
-        now = self._clock.monotonic()
-        for flight in self._flights:
-            flight.follow(spare.pop(flight.new.uid, None) if flight.new else None, now)
-        for flight in self._flights:
-            if not flight.new and (candidates := list(filter(flight.could_be, spare.values()))):
-                # Unsteered twins may have crossed over, and each still be where one was wanted.
-                best = max(candidates, key=lambda pod: pod.node == flight.move.target)
-                flight.follow(spare.pop(best.uid), now)
-        for pod in spare.values():
-            if names.STEERING_GATE in pod.gates:
-                self._cluster.release(pod)
-                log.info("released a pod that is no replacement", pod=pod.key)
 
     def _watch_for_trouble(self) -> None:
         for flight in self._flights:
@@ -164,22 +156,26 @@ class WaveRun:
                 self.preemption = f"the scheduler is preempting on {new.seat} for {new.key}"
             if flight.landing and flight not in self._reported:
                 self._view.node(flight.landing)
-                if flight.missed:
+                if flight.missed and not self.broken_swap:
                     self._on_miss(flight.attempt(self._number, self._clock.monotonic(), False))
                 self._reported.add(flight)
         for victim in self._view.preempted.values():
             self.preemption = f"the scheduler preempted {victim.key} on {victim.node}"
 
-    def _open_gates(self, pods: Sequence[Pod]) -> None:
+    def _open_gates(self) -> None:
         """A pod admitted just before gating stopped may take a moment to show up."""
         if not self._world.steerer:
             return
         gated = self._world.steerer.stop_gating()
         give_up = self._clock.monotonic() + ADMISSION_LAG
-        while len(self._seen_gated) < gated or any(flight.gated for flight in self._flights):
+        while len(self._matcher.seen_gated) < gated or any(
+            flight.gated for flight in self._flights
+        ):
             with suppress(ClusterError):  # The clean-up at the end of the run tries again.
-                self._observe(pods)
+                self._matcher.observe(self._clock.monotonic())
                 self._gatekeeper.release_those_due(self._clock.monotonic(), last_chance=True)
             if self._clock.monotonic() > give_up:
+                if left := [flight.gated.key for flight in self._flights if flight.gated]:
+                    log.warning("pods may be left gated; `trimtab cleanup` frees them", pods=left)
                 return
             self._clock.sleep(FASTEST_POLL)

@@ -1,7 +1,12 @@
-"""Where the webhook listens and the API server reaches it."""
+"""Where this process listens, and how others reach it."""
 
 import re
+import socket
+import threading
 from dataclasses import dataclass
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+
+from trimtab.model.errors import InputError
 
 _FORM = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9.-]{1,253})):([0-9]{1,5})")
 
@@ -9,7 +14,10 @@ _FORM = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9.-]{1,253})):([0-9]{1,5}
 @dataclass(frozen=True)
 class Address:
     host: str
+    """Empty for every interface."""
     port: int
+    service: str = ""
+    """If set, the Service in this process's namespace that leads here."""
 
     @classmethod
     def parse(cls, text: str) -> "Address":
@@ -20,4 +28,25 @@ class Address:
         return cls(host, int(match[3]))
 
     def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        host = self.service or self.host
+        return f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
+
+
+class BackgroundServer(ThreadingTCPServer):
+    daemon_threads = True
+
+    def __init__(self, address: Address, handler: type[BaseRequestHandler]) -> None:
+        super().__init__((address.host, address.port), handler, bind_and_activate=False)
+        self.socket.close()
+        both = not address.host and socket.has_dualstack_ipv6()
+        family = socket.AF_INET6 if both or ":" in address.host else socket.AF_INET
+        try:
+            where = (address.host, address.port)
+            self.socket = socket.create_server(where, family=family, dualstack_ipv6=both)
+        except OSError as error:
+            raise InputError(f"cannot listen on {address}: {error}") from None
+        threading.Thread(target=self.serve_forever, args=(0.2,), daemon=True).start()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()

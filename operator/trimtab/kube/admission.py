@@ -2,15 +2,12 @@
 
 import base64
 import ipaddress
-import socket
 import ssl
 import tempfile
-import threading
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from socketserver import ThreadingTCPServer
 from typing import Any
 
 import msgspec
@@ -18,8 +15,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from trimtab.kube.address import Address
-from trimtab.model.errors import InputError
+from trimtab.kube.address import Address, BackgroundServer
 
 LARGEST_REVIEW = 8 * 2**20
 IDLE_SECONDS = 5
@@ -37,21 +33,15 @@ class _Review(msgspec.Struct):
     request: Request
 
 
-class AdmissionServer(ThreadingTCPServer):
+class AdmissionServer(BackgroundServer):
     """Allows everything. `mutate` gets the URL's path and the request, and gives a JSON patch."""
 
-    allow_reuse_address = daemon_threads = True
-    request_queue_size = 128
-
-    def __init__(self, address: Address, mutate: Callable[[str, Request], Patch]) -> None:
+    def __init__(
+        self, address: Address, name: str, mutate: Callable[[str, Request], Patch]
+    ) -> None:
         self.mutate = mutate
-        self.certificate, self._tls = _self_signed(address.host)
-        self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-        try:
-            super().__init__((address.host, address.port), _Handler)
-        except OSError as error:
-            raise InputError(f"--steer-address: cannot listen on {address}: {error}") from None
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        self.certificate, self._tls = _self_signed(name)
+        super().__init__(address, _Handler)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         # The handshake happens here, in the connection's own thread, so a slow peer blocks nobody.
@@ -61,10 +51,6 @@ class AdmissionServer(ThreadingTCPServer):
                 super().finish_request(secured, client_address)
         except OSError:
             return
-
-    def close(self) -> None:
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -17,7 +17,7 @@ from trimtab.model.errors import ClusterError, ForbiddenError
 PAGE = 500
 CONNECT_TIMEOUT = 5
 READ_TIMEOUT = 30
-READ_ATTEMPTS = 4
+ATTEMPTS = 4
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
@@ -33,10 +33,11 @@ class Resource:
     namespace: str = ""
     name: str = ""
     subresource: str = ""
+    version: str = "v1"
 
     @property
     def path(self) -> str:
-        root = ("apis", self.group, "v1") if self.group else ("api", "v1")
+        root = ("apis", self.group, self.version) if self.group else ("api", "v1")
         scope = ("namespaces", self.namespace) if self.namespace else ()
         parts = (*root, *scope, self.plural, self.name, self.subresource)
         return "".join(f"/{quote(part, safe='')}" for part in parts if part)
@@ -117,7 +118,7 @@ class ListExpiredError(ClusterError):
 
 class Api:
     def __init__(self, login: Login) -> None:
-        self.namespace, self._configuration = login.namespace, login.configuration
+        self.login = login
         self._pool: urllib3.PoolManager = RESTClientObject(login.configuration).pool_manager
         self._agent = f"trimtab/{version('trimtab')}"
         if not login.configuration.verify_ssl:
@@ -133,16 +134,14 @@ class Api:
         timeout: float = READ_TIMEOUT,
     ) -> Response:
         """One attempt. Raises only when no answer comes."""
-        host, action = self._configuration.host, f"{verb} {resource}"
+        host, action = self.login.host, f"{verb} {resource}"
         headers = {"Accept": JSON, "Content-Type": media, "User-Agent": self._agent}
-        for credential in self._configuration.auth_settings().values():
-            headers[credential["key"]] = credential["value"].strip()
         try:
             answer = self._pool.request(
                 _METHODS.get(verb, "GET"),
                 f"{host}{resource.path}?{urlencode(query or {})}",
                 body=None if body is None else msgspec.json.encode(body),
-                headers=headers | {"Accept-Encoding": "gzip"},
+                headers=headers | {"Accept-Encoding": "gzip"} | self.login.credentials(),
                 timeout=urllib3.Timeout(connect=CONNECT_TIMEOUT, read=timeout),
                 retries=False,
             )
@@ -154,23 +153,28 @@ class Api:
         wait = answer.headers.get("Retry-After", "")
         return Response(action, answer.status, answer.data, int(wait) if wait.isdecimal() else None)
 
-    def read(
-        self, verb: str, resource: Resource, query: Mapping[str, Any] | None = None
+    def insist(
+        self,
+        verb: str,
+        resource: Resource,
+        body: object = None,
+        query: Mapping[str, Any] | None = None,
+        media: str = JSON,
     ) -> Response:
-        """Reading is harmless to repeat, so passing failures are retried for a while."""
+        """For requests that are harmless to repeat: passing failures are retried for a while."""
         give_up = time.monotonic() + READ_TIMEOUT
-        for attempt in range(1, READ_ATTEMPTS):
+        for attempt in range(1, ATTEMPTS):
             pause = 0.25 * 2**attempt
             try:
-                response = self.send(verb, resource, query=query)
+                response = self.send(verb, resource, body, query, media)
                 if response.code != 429 and response.code < 500:
                     return response
                 pause = response.retry_after or pause
             except ClusterError:
                 if time.monotonic() > give_up:
                     raise
-            time.sleep(min(pause, READ_TIMEOUT / READ_ATTEMPTS))
-        return self.send(verb, resource, query=query)
+            time.sleep(min(pause, READ_TIMEOUT / ATTEMPTS))
+        return self.send(verb, resource, body, query, media)
 
     def may(self, verb: str, resource: Resource) -> bool:
         attributes = {
@@ -182,7 +186,7 @@ class Api:
             "name": resource.name,
         }
         reviews = Resource("authorization.k8s.io", "selfsubjectaccessreviews")
-        response = self.send("create", reviews, {"spec": {"resourceAttributes": attributes}})
+        response = self.insist("create", reviews, {"spec": {"resourceAttributes": attributes}})
         return response.decoded(_AccessReview).status.allowed
 
     def require(self, verb: str, resource: Resource) -> None:
@@ -193,7 +197,7 @@ class Api:
     def items(self, resource: Resource, **selectors: str) -> Iterator[msgspec.Raw]:
         query = {"limit": PAGE, **selectors}
         while True:
-            response = self.read("list", resource, query)
+            response = self.insist("list", resource, query=query)
             if response.code == 410:
                 raise ListExpiredError(f"cannot {response.action}: the list expired between pages")
             page = response.decoded(_Page)

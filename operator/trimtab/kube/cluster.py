@@ -19,8 +19,8 @@ from trimtab.kube.api import (
 )
 from trimtab.kube.kinds import Kind
 from trimtab.model import names
-from trimtab.model.errors import ClusterError, ForbiddenError
-from trimtab.model.objects import Node, Pod
+from trimtab.model.errors import ClusterError
+from trimtab.model.objects import Node, Owner, Pod
 from trimtab.model.selectors import Selector
 from trimtab.model.snapshot import Snapshot
 
@@ -52,6 +52,11 @@ class LiveCluster:
         pod: Pod | None = self._get(kinds.PODS, namespace, name)
         return pod
 
+    def owner(self, known: Owner) -> Owner | None:
+        kind = next(each for each in kinds.OWNERS if each.name == known.ref.kind)
+        found: Owner | None = self._get(kind, known.namespace, known.ref.name)
+        return found if found and found.ref == known.ref else None
+
     def pods_in(self, namespace: str, selector: Selector | None) -> Sequence[Pod]:
         # Any part of a selector will do: it only has to keep the list short.
         anchors = selector.anchors() if selector else []
@@ -63,6 +68,10 @@ class LiveCluster:
 
     def gated_pods(self) -> list[Pod]:
         return [pod for pod in self.pods_on("") if names.STEERING_GATE in pod.gates]
+
+    def predecessors_linger(self, pod: Pod) -> bool:
+        siblings = self.pods_in(pod.namespace, None)
+        return any(p.controller == pod.controller and p.terminating and p.node for p in siblings)
 
     def _get(self, kind: Kind, namespace: str, name: str) -> Any:
         """By a list of one, so that `list` is the only permission that reading needs."""
@@ -110,13 +119,15 @@ class LiveCluster:
             status = Resource("", "pods", pod.namespace, pod.name, "status")
             nomination = same_pod | {"status": {"nominatedNodeName": nominate}}
             try:
-                self._api.send("patch", status, nomination, media=MERGE_PATCH).checked(*is_gone)
-            except ForbiddenError as error:  # Better on any node than on none.
+                self._api.insist("patch", status, nomination, media=MERGE_PATCH).checked(*is_gone)
+            except ClusterError as error:  # Better on any node than on none.
                 log.warning("cannot nominate", pod=pod.key, error=str(error))
         gates = [{"$patch": "delete", "name": names.STEERING_GATE}]
         resource = Resource("", "pods", pod.namespace, pod.name)
         patch = same_pod | {"spec": {"schedulingGates": gates}}
-        response = self._api.send("patch", resource, patch, media=STRATEGIC_PATCH).checked(*is_gone)
+        response = self._api.insist("patch", resource, patch, media=STRATEGIC_PATCH).checked(
+            *is_gone
+        )
         if response.code in is_gone:
             found = self.pod(pod.namespace, pod.name)
             if found and found.uid == pod.uid and names.STEERING_GATE in found.gates:

@@ -78,10 +78,22 @@ def _with_line(message: str, text: str) -> str:
     return re.sub(r"\(byte (\d+)\)", line, message)
 
 
+class _Loader(yaml.CSafeLoader):
+    """As in kubectl, 22:00 is text and not a number in base 60."""
+
+    def number_or_time(self, node: yaml.ScalarNode) -> Any:
+        return node.value if ":" in node.value else self.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.number_or_time)
+for _tag in ("value", "merge"):  # A bare = or << that is no key is text too.
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
 def yaml_documents(text: str, name: str) -> list[Any]:
     try:
         _vet(text)
-        return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each is not None]
+        return [each for each in yaml.load_all(text, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
         where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{name}{where}: {error.problem} {error.context or ''}".strip()) from None

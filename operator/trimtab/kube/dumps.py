@@ -64,7 +64,7 @@ def _gaps(snapshot: Snapshot, seen: Collection[Kind]) -> Iterator[str]:
         stay = ", and leaving pods whose volumes are unknown" * any(p.claims for p in snapshot.pods)
         yield f"the dump has no {', '.join(lacking)}: planning as if the cluster had none{stay}"
     if unknown := sorted({pod.node for pod in snapshot.pods if pod.node} - snapshot.nodes.keys()):
-        yield f"pods on {len(unknown)} nodes that the dump lacks, such as {unknown[0]}, do not count"
+        yield f"pods on nodes that the dump lacks, such as {unknown[0]}, do not count"
 
 
 def _files(source: str) -> list[str]:

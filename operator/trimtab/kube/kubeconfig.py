@@ -2,6 +2,7 @@
 
 import logging
 import os
+import ssl
 from dataclasses import dataclass
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import yaml
 from kubernetes import client, config
+from kubernetes.client.rest import should_bypass_proxies
 from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 from trimtab.model.errors import InputError
@@ -20,6 +22,36 @@ _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 class Login:
     configuration: Any
     namespace: str
+
+    @property
+    def host(self) -> str:
+        return str(self.configuration.host)
+
+    @property
+    def proxy(self) -> str | None:
+        proxy, exceptions = self.configuration.proxy, self.configuration.no_proxy or ""
+        return str(proxy) if proxy and not should_bypass_proxies(self.host, exceptions) else None
+
+    @property
+    def server_name(self) -> str | None:
+        name: str | None = self.configuration.tls_server_name
+        return name
+
+    def credentials(self) -> dict[str, str]:
+        """As headers. Each call renews a token that has run out or been rotated."""
+        settings = self.configuration.auth_settings().values()
+        return {each["key"]: each["value"].strip() for each in settings}
+
+    def tls_context(self) -> ssl.SSLContext:
+        configuration = self.configuration
+        context = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
+        # Python 3.13 would reject the authorities of many older clusters, which kubectl accepts.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if configuration.cert_file:
+            context.load_cert_chain(configuration.cert_file, configuration.key_file)
+        if not configuration.verify_ssl:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
 
 
 def log_in(kubeconfig: str | None, context: str | None) -> Login:

@@ -13,8 +13,9 @@ from typing import Any
 import msgspec
 import structlog
 
+from trimtab.kube import webhook_configuration
 from trimtab.kube.api import MERGE_PATCH, Api, Resource, Response
-from trimtab.model.errors import ClusterError, TrimtabError
+from trimtab.model.errors import BusyError, ClusterError, TrimtabError
 from trimtab.model.record import FORMAT_VERSION, Record
 
 NAME = "trimtab"
@@ -85,8 +86,11 @@ class Lease:
         threading.Thread(target=self._keep_renewing, daemon=True).start()
 
     @classmethod
-    def acquire(cls, api: Api, stopped: Callable[[], str | None]) -> "Lease":
-        """A holder is dead when it has not renewed for a whole duration, by our own clock."""
+    def acquire(cls, api: Api, stopped: Callable[[], str | None], patient: bool = True) -> "Lease":
+        """A holder is dead when it has not renewed for a whole duration, by our own clock.
+
+        Unless `patient`, it gives up as soon as the holder shows that it is alive.
+        """
         identity = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         give_up = time.monotonic() + LONGEST_WAIT
         seen, seen_at, holder = None, 0.0, None
@@ -94,6 +98,7 @@ class Lease:
             if lease := next(iter(_existing(api)), None) or _create(api):
                 spec, now = lease.spec, time.monotonic()
                 if spec != seen:
+                    give_up = give_up if patient or not seen else 0
                     seen, seen_at = spec, now
                 if not spec.holder_identity or now > seen_at + (spec.lease_duration_seconds or 0):
                     claim = _holding(identity) | {"acquireTime": _now()}
@@ -104,9 +109,7 @@ class Lease:
                     log.info("waiting for the Lease", holder=holder)
             if time.monotonic() > give_up:
                 where = f"{lease.metadata.namespace}/" if lease else ""
-                raise TrimtabError(
-                    f"another Trimtab is at work: {holder} holds Lease {where}{NAME}"
-                )
+                raise BusyError(f"another Trimtab is at work: {holder} holds Lease {where}{NAME}")
             time.sleep(random.uniform(0.3, 0.7))
         raise TrimtabError(reason)
 
@@ -126,6 +129,11 @@ class Lease:
         with suppress(ClusterError):  # It runs out by itself.
             self._write({}, spec={"holderIdentity": None})
         self._lost = True
+
+    def delete(self) -> None:
+        with self._lock:
+            self._released.set()
+            self._api.send("delete", self.resource).checked(404)
 
     def _keep_renewing(self) -> None:
         while not self._released.wait(RENEW_EVERY) and self.held():
@@ -152,7 +160,9 @@ class Lease:
 
 def _create(api: Api) -> _Lease | None:
     """Gives way if another run has just made one too, in this namespace or another."""
-    collection = Resource(_ALL.group, _ALL.plural, api.namespace)
+    configuration = webhook_configuration.find(api)
+    namespace = (configuration and configuration.installation) or api.login.namespace
+    collection = Resource(_ALL.group, _ALL.plural, namespace)
     body = {"metadata": {"name": NAME, "labels": {"app.kubernetes.io/name": NAME}}}
     response = api.send("create", collection, body).checked(409)
     if response.code == 409:

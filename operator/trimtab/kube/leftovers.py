@@ -1,14 +1,17 @@
 """Removes what steering leaves behind if its process dies. Only the Lease's holder may call it."""
 
+import time
 from dataclasses import dataclass
 
 import structlog
 
 from trimtab.kube.api import Api
 from trimtab.kube.cluster import LiveCluster
-from trimtab.kube.webhook import CONFIGURATION
+from trimtab.kube.webhook_configuration import disarm, find
 from trimtab.model.errors import ClusterError
 from trimtab.model.objects import Pod
+
+_ROOM_WAIT = 60
 
 log = structlog.get_logger()
 
@@ -19,18 +22,30 @@ class Leftovers:
     pods: list[Pod]
 
 
+def any_leftovers(api: Api, cluster: LiveCluster) -> bool:
+    """Or a run's, if one is at work."""
+    found = find(api)
+    return bool(cluster.gated_pods() or (found and found.is_leftover))
+
+
 def remove_leftovers(api: Api, cluster: LiveCluster) -> Leftovers:
     pods, failures = cluster.gated_pods(), []
-    for pod in pods:
+    give_up = time.monotonic() + _ROOM_WAIT
+    for pod in sorted(pods, key=lambda pod: pod.may_preempt):
         try:
+            # In a swap, the room for each is held by the predecessor of another.
+            while pod.may_preempt and time.monotonic() < give_up:
+                if not any(map(cluster.predecessors_linger, pods)):
+                    break
+                time.sleep(1)
             cluster.release(pod)
             log.info("released a pod that was left gated", pod=pod.key)
         except ClusterError as error:  # One that fails must not keep the others waiting.
             failures.append(error)
-    # Who may not even look at webhooks does not steer; one left by someone else fails open.
-    if webhook := api.read("get", CONFIGURATION).checked(403, 404).code == 200:
-        api.send("delete", CONFIGURATION).checked(404)
-        log.info("removed a webhook configuration that was left behind")
+    found = find(api)
+    if found and found.is_leftover:
+        disarm(api, found)
+        log.info("removed a webhook that was left behind")
     if failures:
         raise failures[0]
-    return Leftovers(webhook, pods)
+    return Leftovers(bool(found and found.is_leftover), pods)

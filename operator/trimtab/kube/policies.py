@@ -1,7 +1,6 @@
 """Reads a RebalancePolicy, and says what is wrong with a bad one."""
 
 import difflib
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,17 +9,14 @@ from msgspec import inspect
 
 from trimtab.kube.documents import MIB, display_name, read_text, yaml_documents
 from trimtab.model.errors import InputError
-from trimtab.model.policy import API_VERSION, KIND, GoalEntry, LabelSelector, Policy
-from trimtab.model.units import seconds
+from trimtab.model.forms import FORMS, has_form
+from trimtab.model.policy import API_VERSION, KIND, GoalEntry, LabelSelector, NamedPolicy, Policy
 
 LARGEST = MIB
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
-_LABEL_KEY = re.compile(
-    r"([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-)
 
 
-def read_policy(source: str) -> Policy:
+def read_policy(source: str) -> NamedPolicy:
     name = display_name(source)
     documents = yaml_documents(read_text(source, LARGEST), name)
     objects = [item for each in documents if isinstance(each, dict) for item in _unlisted(each)]
@@ -28,8 +24,10 @@ def read_policy(source: str) -> Policy:
     if len(policies) != 1:
         found = len(policies) or "no"
         raise InputError(f"{name} holds {found} documents with `kind: {KIND}`; it needs one")
+    metadata = policies[0].get("metadata")
+    title = metadata.get("name") if isinstance(metadata, dict) else None
     try:
-        return parse_policy(policies[0])
+        return NamedPolicy(str(title or "default")[:253], parse_policy(policies[0]))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
@@ -61,7 +59,7 @@ def _vetted(value: Any, expected: inspect.Type, path: str) -> Any:
     """Catch the mistakes that deserve a better message than the converter's, and drop nulls."""
     match expected:
         case inspect.Metadata():
-            _check_text(value, (expected.extra_json_schema or {}).get("title"), path)
+            _check_form(value, (expected.extra_json_schema or {}).get("title"), path)
             return _vetted(value, expected.type, path)
         case inspect.UnionType():
             return _vetted(value, expected.types[0], path)
@@ -101,14 +99,9 @@ def _vetted_section(value: Any, expected: inspect.StructType, path: str) -> dict
     }
 
 
-def _check_text(value: Any, form: str | None, path: str) -> None:
-    if form == "duration":
-        try:
-            seconds(value if isinstance(value, str) else f"{value} with no unit")
-        except ValueError as error:
-            raise InputError(f"{path}: {error}") from None
-    elif form == "label key" and not (isinstance(value, str) and _LABEL_KEY.fullmatch(value)):
-        raise InputError(f"{path}: {value!r:.60} is not a label key")
+def _check_form(value: Any, form: str | None, path: str) -> None:
+    if form and not has_form(value, form):
+        raise InputError(f"{path}: {value!r:.60} is not {FORMS[form].fix}")
 
 
 def _suggestion(wrong: object, choices: Iterable[str]) -> str:

@@ -9,22 +9,25 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import msgspec
+import structlog
 
 from trimtab.kube import wire
 from trimtab.kube.address import Address
 from trimtab.kube.admission import AdmissionServer, Patch, Request
-from trimtab.kube.api import MERGE_PATCH, Api, Resource
+from trimtab.kube.api import MERGE_PATCH, Api
 from trimtab.kube.lease import Lease
+from trimtab.kube.webhook_configuration import Configuration, arm, disarm
 from trimtab.model import names
 from trimtab.model.errors import ClusterError
 
-NAME = "trimtab-steering"
-_COLLECTION = Resource("admissionregistration.k8s.io", "mutatingwebhookconfigurations")
-CONFIGURATION = Resource(_COLLECTION.group, _COLLECTION.plural, name=NAME)
 PROOF_SECONDS = 10
+# A new pod takes a while to appear behind its Service.
+SERVICE_PROOF_SECONDS = 30
 # Each API server of a cluster learns of a change by itself.
 _PROOFS_IN_A_ROW = 3
 _PROBE = "trimtab.dev/probe"
+
+log = structlog.get_logger()
 
 
 class _Stored(msgspec.Struct):
@@ -38,10 +41,12 @@ class Webhook:
         self._api, self._address, self._lease, self._stopped = api, address, lease, stopped
         self._lock = threading.Lock()
         self._owners: frozenset[str] | None = None
-        self._secret = self._edition = secrets.token_urlsafe()
+        self._secret = self._edition = secrets.token_hex(24)
         self._gating, self._gated = False, 0
-        self._uid: str | None = None
-        self._server = AdmissionServer(address, self._mutate)
+        self._armed: Configuration | None = None
+        namespace = api.login.namespace
+        name = f"{address.service}.{namespace}.svc" if address.service else address.host
+        self._server = AdmissionServer(address, name, self._mutate)
 
     def aim(self, owners: Collection[str]) -> None:
         if self._owners != frozenset(owners):
@@ -59,12 +64,12 @@ class Webhook:
             return self._gated
 
     def close(self) -> None:
-        """By uid: a process that took the Lease over has made a configuration of its own."""
         self.stop_gating()
         try:
-            if self._uid:
-                own = {"preconditions": {"uid": self._uid}}
-                self._api.send("delete", CONFIGURATION, own).checked(404, 409)
+            if self._armed:
+                disarm(self._api, self._armed)
+        except ClusterError as error:  # It fails open, and the sweep that follows tries again.
+            log.warning("cannot disarm the webhook", error=str(error))
         finally:
             self._server.close()
 
@@ -79,17 +84,14 @@ class Webhook:
                 f"object.metadata.ownerReferences.exists(owner, owner.uid in {json.dumps(owners)})"
             )
             hooks.append(self._hook("gate", "", "pods", "CREATE", is_theirs))
-        if self._uid:
-            change = {"metadata": {"uid": self._uid}, "webhooks": hooks}
-            self._api.send("patch", CONFIGURATION, change, media=MERGE_PATCH).checked()
-        else:
-            for verb in ("get", "patch", "delete"):
-                self._api.require(verb, CONFIGURATION)
-            metadata = {"name": NAME, "labels": {"app.kubernetes.io/name": "trimtab"}}
-            response = self._api.send(
-                "create", _COLLECTION, {"metadata": metadata, "webhooks": hooks}
-            )
-            self._uid = response.decoded(_Stored).metadata.uid
+        self._armed = arm(self._api, hooks)
+
+    def _destination(self, path: str) -> dict[str, Any]:
+        address = self._address
+        if not address.service:
+            return {"url": f"https://{address}{path}"}
+        service = {"namespace": self._api.login.namespace, "name": address.service}
+        return {"service": service | {"port": address.port, "path": path}}
 
     def _hook(
         self, name: str, group: str, plural: str, verb: str, condition: str
@@ -101,7 +103,7 @@ class Webhook:
             "failurePolicy": "Ignore",
             "timeoutSeconds": 2,
             "clientConfig": {
-                "url": f"https://{self._address}/{self._secret}/{name}/{self._edition}",
+                **self._destination(f"/{self._secret}/{name}/{self._edition}"),
                 "caBundle": base64.b64encode(self._server.certificate).decode(),
             },
             "rules": [
@@ -113,12 +115,13 @@ class Webhook:
 
     def _prove(self) -> None:
         """A dry-run write to the Lease must come back marked with this edition of the hooks."""
-        give_up, proofs = time.monotonic() + PROOF_SECONDS, 0
+        patience = SERVICE_PROOF_SECONDS if self._address.service else PROOF_SECONDS
+        give_up, proofs = time.monotonic() + patience, 0
         probe = {"metadata": {"labels": {_PROBE: "true"}}}
         while proofs < _PROOFS_IN_A_ROW:
             if time.monotonic() > give_up or self._stopped():
                 raise ClusterError(f"the API server does not reach the webhook at {self._address}")
-            response = self._api.send(
+            response = self._api.insist(
                 "patch", self._lease.resource, probe, {"dryRun": "All"}, MERGE_PATCH
             )
             labels = response.decoded(_Stored).metadata.labels or {}

@@ -9,6 +9,10 @@ class InputError(TrimtabError):
     """A policy, file, flag or kubeconfig is wrong."""
 
 
+class BusyError(TrimtabError):
+    """Another process holds the Lease."""
+
+
 class ClusterError(TrimtabError):
     """The API server could not be reached, or would not do what was asked."""
 

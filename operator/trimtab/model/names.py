@@ -10,6 +10,7 @@ CURRENT_LABEL = {
 LEGACY_LABEL = {current: legacy for legacy, current in CURRENT_LABEL.items()}
 
 STEERING_GATE = "trimtab.dev/steering"
+REQUESTED_AT = "trimtab.dev/requestedAt"
 PROTECT = "trimtab.dev/protect"
 
 MIRROR = "kubernetes.io/config.mirror"

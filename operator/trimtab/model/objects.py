@@ -59,6 +59,11 @@ class Pod(Struct, frozen=True):
         return self.phase in ("Succeeded", "Failed")
 
     @property
+    def may_preempt(self) -> bool:
+        """Whether ordinary pods are at risk if it is released with room nowhere."""
+        return self.can_preempt and self.priority > 0
+
+    @property
     def seat(self) -> str:
         """The node where the pod holds room, bound or nominated."""
         return self.node or self.nominated_node

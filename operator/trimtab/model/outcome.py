@@ -12,6 +12,7 @@ class Result(StrEnum):
     MISSED = "Missed"
     NOT_READY = "NotReady"
     UNVERIFIED = "Unverified"
+    SUPERSEDED = "Superseded"
     REFUSED = "Refused"
     GONE = "Gone"
 
@@ -47,6 +48,12 @@ class Outcome:
     steering: str = ""
     attempts: tuple[Attempt, ...] = ()
     replans: int = 0
+    forbidden: bool = False
+    """Whether it failed for lack of a permission."""
+
+    @property
+    def landed(self) -> int:
+        return sum(attempt.result is Result.LANDED for attempt in self.attempts)
 
     @property
     def evictions(self) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from trimtab.model.objects import Pod
+from trimtab.model.objects import OwnerRef, Pod
 from trimtab.model.refusal import Refusal
 
 Score = tuple[int, ...]
@@ -17,6 +17,8 @@ class Move:
     workload: str
     target: str
     reason: str = ""
+    owner: OwnerRef | None = None
+    """The topmost controller that is known."""
     as_good: frozenset[str] = frozenset()
     """Other nodes that would also be a gain, when the scheduler chooses freely."""
 
@@ -77,6 +79,7 @@ class Cut(StrEnum):
 
     EVICTIONS = "MaxEvictions"
     TIME = "MaxPlanningTime"
+    EFFORT = "SearchEffort"
     ORDER = "NoSafeOrder"
     UNHEALTHY_NODES = "UnhealthyNodes"
 

@@ -25,6 +25,7 @@ class Reason(StrEnum):
     VOLUME = "Volume"
     BACK_OFF = "BackOff"
     EVICTION_REFUSED = "EvictionRefused"
+    OTHER_POLICY = "OtherPolicy"
     BYSTANDER = "Bystander"
     SYSTEM_CRITICAL = "SystemCritical"
     LOCAL_STORAGE = "LocalStorage"

@@ -89,6 +89,11 @@ class Snapshot:
         return {pod.uid: pod for pod in self.pods}
 
     @cached_property
+    def occupied(self) -> set[str]:
+        """The namespaces that have pods."""
+        return {pod.namespace for pod in self.pods}
+
+    @cached_property
     def waiting(self) -> list[Pod]:
         """Pods that the scheduler is trying to place: one for each controller."""
         pods = (pod for pod in self.pods if not (pod.seat or pod.gates or pod.terminating))

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from trimtab.model.objects import Owner, OwnerRef, Pod
+from trimtab.model.objects import Owner, OwnerRef, Pod, Resources
 from trimtab.model.rules import Rules
 
 Rule = TypeVar("Rule")
@@ -32,6 +32,10 @@ class Workload:
     @cached_property
     def key(self) -> str:
         return f"{self.namespace}/{self.kind}/{self.name}"
+
+    @property
+    def top(self) -> OwnerRef | None:
+        return next((_parent(owner) or owner.ref for owner in self.owners), self.pods[0].controller)
 
     @cached_property
     def replicas(self) -> int:
@@ -61,7 +65,7 @@ class Workload:
         revisions = {pod.labels.get("controller-revision-hash") for pod in self.pods}
         revisions |= {owner.revision for owner in self.owners if owner.revision}
         controllers = {pod.controller for pod in self.pods}
-        controllers |= {owner.ref for owner in self.owners if owner.controller and owner.replicas}
+        controllers |= {owner.ref for owner in self.owners if _parent(owner) and owner.replicas}
         stale = not all(owner.current for owner in self.owners)
         return len(revisions) > 1 or len(controllers) > 1 or stale
 
@@ -115,19 +119,26 @@ def replacement_for(pod: Pod, owner: Owner | None) -> Pod:
         resource: max(pod.requests.get(resource, 0), template.requests.get(resource, 0))
         for resource in {**pod.requests, **template.requests}
     }
-    return replace(pod, requests=requests, rules=_both(pod.rules, template.rules))
+    return replace(pod, requests=requests, rules=_both(pod.rules, template.rules, requests))
 
 
-def _both(own: Rules, template: Rules) -> Rules:
+def _both(own: Rules, template: Rules, requests: Resources) -> Rules:
     def union(first: tuple[Rule, ...], second: tuple[Rule, ...]) -> tuple[Rule, ...]:
         return tuple(dict.fromkeys(first + second))
 
     # The pod's spread rules have their matchLabelKeys filled in, so they win over their twins.
     covered = {(rule.topology_key, rule.hard, rule.max_skew) for rule in own.spread}
     spread = (r for r in template.spread if (r.topology_key, r.hard, r.max_skew) not in covered)
+    # Of the tolerations that only the pod has, admission is known to add those for its devices.
+    for_devices = tuple(each for each in own.node.tolerations if each.key in requests)
+    node = replace(
+        own.node,
+        required=union(own.node.required, template.node.required),
+        tolerations=union(template.node.tolerations, for_devices),
+    )
     return replace(
         own,
-        node=replace(own.node, required=union(own.node.required, template.node.required)),
+        node=node,
         ports=union(own.ports, template.ports),
         affinity=union(own.affinity, template.affinity),
         anti_affinity=union(own.anti_affinity, template.anti_affinity),

@@ -33,8 +33,7 @@ class Replay:
 
 def replay(problem: Problem, waves: Sequence[Wave]) -> Replay:
     snapshot, result = problem.census.snapshot, Replay()
-    if (evictions := sum(len(wave.moves) for wave in waves)) > problem.allowance:
-        result.objections = [Objection(f"{evictions} evictions are more than are allowed")]
+    result.objections += _to_limits(problem, [move for wave in waves for move in wave.moves])
     placement, tallies = problem.census.placement.copy(), dict[Want, Tally]()
     for wave in waves:
         result.objections += (o for move in wave.moves for o in _to_move(problem, placement, move))
@@ -58,6 +57,15 @@ def replay(problem: Problem, waves: Sequence[Wave]) -> Replay:
 
 def total(gains: Sequence[Score]) -> Score:
     return tuple(map(sum, zip(*gains, strict=True)))
+
+
+def _to_limits(problem: Problem, moves: Sequence[Move]) -> Iterator[Objection]:
+    allowance = problem.allowance
+    if len(moves) > allowance.total:
+        yield Objection(f"{len(moves)} evictions are more than are allowed")
+    for cap, count in Counter(cap for move in moves for cap in allowance.caps_on(move.pod)).items():
+        if count > allowance.caps[cap]:
+            yield Objection(f"{count} evictions in {cap[1]} are more than limits.{cap[0]} allows")
 
 
 def _to_move(problem: Problem, placement: Placement, move: Move) -> Iterator[Objection]:

@@ -11,6 +11,8 @@ class Deadline:
         self.interrupted = interrupted
         self.hit = False
         """Whether anything was left undone for lack of time."""
+        self.pivots = 0
+        """The solver's work so far, in a unit that is the same on every machine."""
 
     @property
     def remaining(self) -> float:
@@ -27,3 +29,4 @@ class Deadline:
         earlier = Deadline(self.remaining * fraction, self.interrupted)
         yield earlier
         self.hit |= earlier.hit
+        self.pivots += earlier.pivots

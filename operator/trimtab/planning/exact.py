@@ -57,17 +57,19 @@ class Exact:
         bound = self._take_best(model, model.moves, self._effort.move_gap)
         return self._moves_bound(model, bound) if self._score() == self._floor else None
 
-    def best_score(self) -> bool:
+    def best_score(self, through: int | None = None) -> bool:
         """Whether the score is proved the best, afterwards."""
         proved = True
-        for rank, floor in enumerate(self._floor):
+        for rank, floor in enumerate(self._floor[: None if through is None else through + 1]):
             if (score := self._score())[rank] == floor:
                 continue
             model = self._model(score[:rank], improving=rank)
             penalty = self._penalty(model, rank)
             model.program.require(penalty, at_most=score[rank] - 1)
             # Evictions weigh in a little, so that an answer cut short is not a wild one.
-            most_moves = min(model.program.span(model.moves)[1], self._layout.problem.allowance)
+            most_moves = min(
+                model.program.span(model.moves)[1], self._layout.problem.allowance.total
+            )
             weight = 2 * (most_moves + 1)
             bound = self._take_best(model, scaled(penalty, weight) | model.moves, most_moves + 0.5)
             reached = self._score()[rank]

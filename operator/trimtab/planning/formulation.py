@@ -8,6 +8,7 @@ from itertools import groupby
 
 import numpy as np
 
+from trimtab.planning.allowance import Cap
 from trimtab.planning.bounds import OUTSIDE, Bound, Want
 from trimtab.planning.guards import Guard
 from trimtab.planning.ilp import Program, Terms
@@ -61,10 +62,14 @@ class Formulation:
         self.price: dict[int, float] = {}
         self.unwelcome: dict[int, float] = {}
         self.moves_elsewhere = layout.moves
+        self._leaving: dict[Cell, list[int]] = defaultdict(list)
         for group, nodes in scope.items():
             self._add_group(group, nodes, met)
         self._cells = sum(map(len, self._net.values()))
-        self.program.require(self.moves, at_most=self._problem.allowance - self.moves_elsewhere)
+        self.program.require(
+            self.moves, at_most=self._problem.allowance.total - self.moves_elsewhere
+        )
+        self._add_caps()
         self._add_capacity()
         involved = (guard for group in scope for guard in self._problem.guards_involving[group])
         for guard in dict.fromkeys(involved):
@@ -94,6 +99,7 @@ class Formulation:
                 variable = self.program.variable(len(list(pods)))
                 net[node][variable] = -1
                 self.moves[variable], self.price[variable] = 1, price
+                self._leaving[group, node].append(variable)
         deltas = {
             node: delta for node, delta in self._layout.deltas[group].items() if node in nodes
         }
@@ -141,6 +147,16 @@ class Formulation:
             for group in want.bound.weights
             if group in self._scope
         )
+
+    def _add_caps(self) -> None:
+        layout, elsewhere = self._layout, self._layout.capped.copy()
+        rows: dict[Cap, dict[int, float]] = defaultdict(dict)
+        for cell, variables in self._leaving.items():
+            for cap in layout.caps_on(*cell):
+                rows[cap].update(dict.fromkeys(variables, 1))
+                elsewhere[cap] += min(0, layout.delta(*cell))
+        for cap, terms in rows.items():
+            self.program.require(terms, at_most=self._problem.allowance.caps[cap] - elsewhere[cap])
 
     def _add_capacity(self) -> None:
         capacity, layout = self._problem.capacity, self._layout

@@ -16,6 +16,7 @@ from trimtab.planning.problem import fits
 
 _TARGETS_TRIED = 8
 Floors = Mapping[Want, int]
+"""The least penalty of each want that is being worked on."""
 
 
 class Step(NamedTuple):
@@ -24,24 +25,44 @@ class Step(NamedTuple):
     target: int
 
 
-def descend(layout: Layout, floors: Floors, deadline: Deadline, scarce: bool) -> None:
-    """If evictions are `scarce` the best gains go first, otherwise the pods hardest to place."""
-    capacity = layout.problem.capacity
-    typical = capacity.size.mean(axis=1)
-    groups = sorted(layout.deltas, key=lambda group: -(capacity.needs[group] / typical).sum())
-    score = None
+def descend(layout: Layout, floors: Floors, deadline: Deadline, scarce: bool) -> int:
+    """Rank by rank, so that a later one cannot use up an earlier one's room.
+
+    Gives the last rank that moves were spent on.
+    """
+    last, score = 0, None
     while score != (score := layout.score()):
-        if scarce:
-            _best_gains_first(layout, floors, deadline)
-            continue
-        for group in groups:
-            while _unmet(layout, group, floors) and not deadline.passed():
-                if not _step(layout, group, floors):
-                    break
+        for rank in range(len(score)):
+            if descend_rank(layout, rank, floors, deadline, scarce):
+                last = max(last, rank)
+    return last
 
 
-def _best_gains_first(layout: Layout, floors: Floors, deadline: Deadline) -> None:
-    queue: list[tuple[Score, int]] = [((), group) for group in layout.deltas]
+def descend_rank(
+    layout: Layout, rank: int, floors: Floors, deadline: Deadline, scarce: bool
+) -> bool:
+    """If evictions are `scarce` the best gains go first, otherwise the pods hardest to place."""
+    problem, before = layout.problem, layout.score()
+    floors = {want: floors[want] for want in problem.ranks[rank].wants}
+    unmet = (want for want, floor in floors.items() if layout.penalty(want) > floor)
+    groups = sorted(
+        {group for want in unmet for group in want.bound.weights} & layout.deltas.keys()
+    )
+    if scarce:
+        _best_gains_first(layout, groups, floors, deadline)
+        return layout.score() != before
+    typical = problem.capacity.size.mean(axis=1)
+    for group in sorted(groups, key=lambda group: -(problem.capacity.needs[group] / typical).sum()):
+        while _unmet(layout, group, floors) and not deadline.passed():
+            if not _step(layout, group, floors):
+                break
+    return layout.score() != before
+
+
+def _best_gains_first(
+    layout: Layout, groups: list[int], floors: Floors, deadline: Deadline
+) -> None:
+    queue: list[tuple[Score, int]] = [((), group) for group in groups]
     while queue and not deadline.passed():
         known, group = heapq.heappop(queue)
         before = layout.score()
@@ -54,7 +75,8 @@ def _best_gains_first(layout: Layout, floors: Floors, deadline: Deadline) -> Non
 
 def _step(layout: Layout, group: int, floors: Floors) -> Step | None:
     """Make the group's best move, if one gains."""
-    before = layout.score()
+    ranks = (layout.problem.rank_of[want] for want in _unmet(layout, group, floors))
+    before = layout.score()[: max(ranks, default=0) + 1]
     for source in promising_sources(layout, group, floors):
         layout.shift(group, source, -1)
         if (target := _put_down(layout, group, source, before)) is not None:
@@ -65,7 +87,7 @@ def _step(layout: Layout, group: int, floors: Floors) -> Step | None:
 
 def _unmet(layout: Layout, group: int, floors: Floors) -> list[Want]:
     wants = layout.problem.wants_counting[group]
-    return [want for want in wants if layout.penalty(want) > floors[want]]
+    return [want for want in wants if want in floors and layout.penalty(want) > floors[want]]
 
 
 def promising_sources(layout: Layout, group: int, floors: Floors) -> Iterator[int]:
@@ -76,10 +98,14 @@ def promising_sources(layout: Layout, group: int, floors: Floors) -> Iterator[in
         return
     # A pod that is already moving can go elsewhere for nothing.
     prices = {node: -1 for node, delta in deltas.items() if delta > 0}
-    if layout.moves < problem.allowance:
+    if layout.moves < problem.allowance.total:
         for node, pods in problem.movable[group].items():
             if 0 <= (gone := -deltas.get(node, 0)) < len(pods):
                 prices[node] = problem.price[pods[gone].uid]
+    if problem.allowance.caps:
+        for node in [node for node, price in prices.items() if price >= 0]:
+            if any(map(layout.exhausted, layout.caps_on(group, node))):
+                del prices[node]
     nodes = np.fromiter(prices, np.int64, len(prices))
     keys: list[NDArray[Any]] = [
         penalties[nodes] for penalties in _scores_after(layout, group, -1).values()
@@ -112,12 +138,14 @@ class Prospects(NamedTuple):
 
 
 def prospects(layout: Layout, group: int, before: Score) -> Prospects:
+    """Ranks that `before` leaves out do not count."""
     scores = _scores_after(layout, group, 1)
     better = np.zeros(len(layout.problem.census.nodes), bool)
     tied = ~better
     for rank, values in scores.items():
-        better |= tied & (values < before[rank])
-        tied &= values == before[rank]
+        if rank < len(before):
+            better |= tied & (values < before[rank])
+            tied &= values == before[rank]
     return Prospects(better, tied, list(scores.values()))
 
 

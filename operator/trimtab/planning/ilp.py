@@ -72,6 +72,7 @@ class Program:
             return Solution(None, -math.inf)
         problem.solve(_solver(pulp, highspy, gap, branches, deadline))
         status, info = problem.solverModel.getModelStatus(), problem.solverModel.getInfo()
+        deadline.pivots += max(0, info.simplex_iteration_count)
         statuses = highspy.HighsModelStatus
         if status in (statuses.kInfeasible, statuses.kUnboundedOrInfeasible):
             return Solution(None, math.inf)

@@ -1,9 +1,11 @@
 """A target layout under construction, as changes to today's."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from trimtab.model.objects import Pod
 from trimtab.model.plan import Score
+from trimtab.planning.allowance import Cap
 from trimtab.planning.bounds import OUTSIDE, Want
 from trimtab.planning.guards import Guard
 from trimtab.planning.problem import Problem
@@ -21,6 +23,8 @@ class Layout:
         self.tallies = {rule: tally.copy() for rule, tally in problem.origin.items()}
         self.deltas: dict[int, dict[int, int]] = {group: {} for group in problem.movable}
         self.moves = 0
+        self.capped: Counter[Cap] = Counter()
+        """The evictions that count against each cap."""
         self._penalties = dict.fromkeys(problem.rank_of, 0)
         self._score = [0] * len(problem.ranks)
         self._stale = set(problem.rank_of)
@@ -36,12 +40,21 @@ class Layout:
         if left := max(-new, 0) - max(-old, 0):
             self.room[:, node] += left * problem.capacity.frees[group]
             self.moves += left
+            for cap in self.caps_on(group, node):
+                self.capped[cap] += left
         for want in problem.wants_counting[group]:
             self.tallies[want].shift(group, node, pods)
             self._stale.add(want)
         for guard in problem.guards_involving[group]:
             if group in guard.bound.weights:
                 self.tallies[guard].shift(group, node, pods)
+
+    def caps_on(self, group: int, node: int) -> Sequence[Cap]:
+        allowance = self.problem.allowance
+        return allowance.caps_on(self.problem.movable[group][node][0]) if allowance.caps else ()
+
+    def exhausted(self, cap: Cap) -> bool:
+        return self.capped[cap] >= self.problem.allowance.caps[cap]
 
     def move(self, group: int, source: int, target: int) -> None:
         self.shift(group, source, -1)
@@ -113,7 +126,8 @@ class Layout:
             nodes.add(node)
         guards = {guard for group in groups for guard in self.problem.guards_involving[group]}
         return (
-            self.moves <= self.problem.allowance
+            self.moves <= self.problem.allowance.total
+            and all(n <= self.problem.allowance.caps[cap] for cap, n in self.capped.items())
             and not any(map(self._overfilled, nodes))
             and all(map(self._holds, guards))
         )

@@ -5,23 +5,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trimtab.planning.bounds import OUTSIDE
+from trimtab.planning.bounds import OUTSIDE, Want
 from trimtab.planning.formulation import Scope
-from trimtab.planning.greedy import Floors
 from trimtab.planning.layout import Layout
 from trimtab.planning.proof import Part
 
 _OF_EACH_SORT = 3
 
 
-def for_score(layout: Layout, part: Part, floors: Floors, attempt: int) -> Scope:
-    """Nodes with too many of the part's pods, nodes with too few, and nodes with room to spare.
+def for_score(layout: Layout, want: Want, attempt: int) -> Scope:
+    """Nodes with too many of the want's pods, nodes with too few, and nodes with room to spare.
 
     It depends on the counts alone, so that planning again on the result looks in the same places.
     """
     problem, dice = layout.problem, random.Random(attempt)
-    unmet = [want for want in part.wants if layout.penalty(want) > floors[want]]
-    tally = layout.tallies[unmet[attempt % len(unmet)]]
+    tally = layout.tallies[want]
     groups = [group for group in tally.bound.weights if group in problem.movable]
     counts = [tally.counts.get(domain, 0) for domain in tally.bound.domains.of_node]
     occupied = {node for group in groups for node in _holding(layout, group)}

@@ -21,6 +21,7 @@ from trimtab.planning.waves import Order, order_moves
 # A layout with no safe order is ruled out and the search repeated: more often if it has few moves.
 _FEWEST_DEAD_ENDS = 3
 _DEAD_END_MOVES = 80
+_PIVOTS = 20_000
 
 
 class _Candidate(NamedTuple):
@@ -34,9 +35,10 @@ def best_ordered(search: Search, deadline: Deadline) -> tuple[Order, bool]:
     layout, dead_ends = search.layout, list[DeadEnd]()
     found = [_Candidate(layout.value(), {}, Order())]
     search.descend()
-    start = layout.changes()
+    start, first = layout.changes(), 0
     while True:
         search.improve(dead_ends)
+        first = first if dead_ends else deadline.pivots
         order = order_moves(layout)
         again = bool(order.stuck) and not any(each.matches(layout) for each in dead_ends)
         tries = _DEAD_END_MOVES // max(1, layout.moves) if search.is_small else 0
@@ -48,7 +50,8 @@ def best_ordered(search: Search, deadline: Deadline) -> tuple[Order, bool]:
             found.append(_salvaged(layout, order_moves(layout)))
         best = min(found, key=lambda candidate: candidate.value)
         layout.become(best.changes)
-        if not again or len(dead_ends) > max(tries, _FEWEST_DEAD_ENDS) or deadline.passed():
+        tired = len(dead_ends) > max(tries, _FEWEST_DEAD_ENDS) or deadline.pivots > first + _PIVOTS
+        if not again or tired or deadline.passed():
             return best.order, bool(dead_ends)
         search.descend()
 
@@ -75,8 +78,9 @@ def _changes(problem: Problem, handovers: Iterable[Handover]) -> Changes:
 
 def follow_up(
     search: Search, order: Order, policy: Policy, history: History, deadline: Deadline
-) -> bool:
-    """Add the waves that a second run would find, and say whether there were any.
+) -> tuple[bool, bool]:
+    """Add the waves that a second run would find. Says if there were any, and if a gain remains
+    that needs some pod to move twice.
 
     The search holds a moved pod to its spread rules to the very end. The scheduler checks them
     only when the pod arrives, so a few more gains can open up once it has.
@@ -88,21 +92,24 @@ def follow_up(
             msgspec.structs.replace(pod, node=targets.get(pod.uid, pod.node))
             for pod in problem.census.snapshot.pods
         )
-        so_far = replace(history, evictions=history.evictions + len(targets), moved=targets.keys())
-        more, _ = best_ordered(Search(Problem.of(snapshot, policy, so_far), deadline), deadline)
+        so_far = history.after([old for old, _ in order.handovers])
+        rest = Problem.of(snapshot, policy, replace(so_far, moved=targets.keys()))
+        more, _ = best_ordered(Search(rest, deadline), deadline)
         score, changes = layout.score(), layout.changes()
         layout.become(_changes(problem, order.handovers + more.handovers))
         if layout.score() >= score:
             layout.become(changes)
-            break
+            again = Search(Problem.of(snapshot, policy, so_far), deadline)
+            again.descend()
+            return len(order.waves) > planned, again.layout.moves > 0
         order.waves += more.waves
-    return len(order.waves) > planned
+    return len(order.waves) > planned, False
 
 
 def _may_have_more(search: Search) -> bool:
     layout = search.layout
     return (
-        layout.moves < layout.problem.allowance
+        layout.moves < layout.problem.allowance.total
         and any(layout.penalty(want) > floor for want, floor in search.proof.floors.items())
         and any(g.needs_domain and layout.deltas.get(g.group) for g in layout.problem.guards)
     )

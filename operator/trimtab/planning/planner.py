@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import msgspec
+
 from trimtab.model.errors import TrimtabError
 from trimtab.model.plan import Cut, GoalScore, Move, Plan, RankScore, Wave
 from trimtab.model.policy import Policy
@@ -16,6 +18,7 @@ from trimtab.planning.history import History
 from trimtab.planning.layout import Layout
 from trimtab.planning.ordering import best_ordered, follow_up
 from trimtab.planning.problem import Problem
+from trimtab.planning.rehearsal import Handover
 from trimtab.planning.search import Progress, Search
 from trimtab.planning.unsteered import unsteered_moves
 from trimtab.planning.waves import Order
@@ -33,34 +36,36 @@ def make_plan(
     history = history or History()
     problem = Problem.of(snapshot, policy, history)
     search = Search(problem, deadline, progress)
-    layout, as_good, unordered, extended = search.layout, {}, False, False
+    layout, as_good = search.layout, {}
+    unordered = extended = second_moves = False
     if steered:
         order, unordered = best_ordered(search, deadline)
-        extended = follow_up(search, order, policy, history, deadline)
+        extended, second_moves = follow_up(search, order, policy, history, deadline)
     else:
         moves = list(unsteered_moves(layout, search.proof.floors, deadline))
         order = Order([([handover], False) for handover, _ in moves])
         as_good = {handover.old.uid: nodes for handover, nodes in moves}
 
-    optimal = search.proof.is_optimal(layout) and not extended
-    cuts = dict(_cuts(search, policy, deadline, unordered and not optimal, steered))
-    explainer = Explainer(layout, order.handovers, _undone(cuts, steered))
-    waves = [
-        Wave(
-            tuple(
-                Move(
-                    each.old,
-                    problem.census.group_of[each.old.uid].title,
-                    each.new.node,
-                    explainer.reason(each),
-                    as_good.get(each.old.uid, frozenset()),
-                )
-                for each in wave
-            ),
-            swap,
+    optimal = search.proof.is_optimal(layout) and not (extended or second_moves)
+    cuts = dict(
+        _cuts(
+            search,
+            policy,
+            deadline,
+            second_moves or (unordered and not search.proof.is_best(layout)),
+            steered,
         )
-        for wave, swap in order.waves
-    ]
+    )
+    explainer = Explainer(layout, order.handovers, _undone(cuts, steered))
+
+    def move(handover: Handover) -> Move:
+        old, new = handover
+        group = problem.census.group_of[old.uid]
+        owner = group.workload.top if group.workload else None
+        reason = explainer.reason(handover)
+        return Move(old, group.title, new.node, reason, owner, as_good.get(old.uid, frozenset()))
+
+    waves = [Wave(tuple(map(move, wave)), swap) for wave, swap in order.waves]
     return Plan(
         waves=_checked(layout, waves),
         goals=tuple(_goal_scores(layout)),
@@ -91,25 +96,40 @@ def _cuts(
     limits, layout = policy.limits, search.layout
     if trouble := turmoil(layout.problem.census.snapshot, limits):
         yield Cut.UNHEALTHY_NODES, trouble
-    elif _held_by_allowance(search, deadline, steered):
-        yield Cut.EVICTIONS, f"limits.maxEvictions ({limits.max_evictions}) allows no more"
+    elif limit := _binding_limit(search, deadline, steered):
+        most = msgspec.to_builtins(limits)[limit]
+        yield Cut.EVICTIONS, f"limits.{limit} ({most}) allows no more"
     if deadline.hit:
         yield Cut.TIME, f"limits.maxPlanningTime ({limits.max_planning_time}) ran out"
-    if unordered and not search.proof.is_best(layout):
+    elif search.gave_up and not search.proof.is_best(layout):
+        yield Cut.EFFORT, "the search gave up after many tries in a row that gained nothing"
+    if unordered:
         yield Cut.ORDER, "a better layout exists, but no safe order of moves to it was found"
 
 
-def _held_by_allowance(search: Search, deadline: Deadline, steered: bool) -> bool:
-    layout, problem = search.layout, search.layout.problem
-    if problem.allowance == len(problem.price) or all(
-        p.at_best(layout) for p in search.proof.parts
-    ):
-        return False
-    left = problem.allowance - layout.moves
-    if not (search.is_small and steered) or left >= problem.max_in_flight:
-        return left == 0
-    # What is left may be too little for a swap or a chain.
-    freer = Search(problem.unlimited(), deadline)
+def _binding_limit(search: Search, deadline: Deadline, steered: bool) -> str | None:
+    layout, allowance = search.layout, search.layout.problem.allowance
+    unsettled = [part for part in search.proof.parts if not part.at_best(layout)]
+    left = {allowance.limit: allowance.total - layout.moves}
+    if allowance.total == len(layout.problem.price):
+        left.clear()
+    for group in (group for part in unsettled for group in part.groups):
+        for cap in (
+            cap for node in layout.problem.movable[group] for cap in layout.caps_on(group, node)
+        ):
+            room = allowance.caps[cap] - layout.capped[cap]
+            left[cap[0]] = min(room, left.get(cap[0], room))
+    if not (left and unsettled):
+        return None
+    limit = min(left, key=left.__getitem__)
+    if search.is_small and steered and left[limit] < layout.problem.max_in_flight:
+        # What is left may be too little for a swap or a chain.
+        return limit if _gains_without_limits(layout, deadline) else None
+    return None if left[limit] else limit
+
+
+def _gains_without_limits(layout: Layout, deadline: Deadline) -> bool:
+    freer = Search(layout.problem.unlimited(), deadline)
     freer.layout.become(layout.changes())
     freer.descend()
     if freer.layout.score() == layout.score():

@@ -1,7 +1,7 @@
 """Everything that a search needs: what is wanted, what may move, and where to."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
@@ -14,6 +14,7 @@ from trimtab.model.refusal import Reason, Refusal
 from trimtab.model.rules import NodeRules
 from trimtab.model.selectors import int64
 from trimtab.model.snapshot import Snapshot
+from trimtab.planning.allowance import Allowance
 from trimtab.planning.bounds import Mask, Numbers, Rank, Want
 from trimtab.planning.capacity import Capacity
 from trimtab.planning.census import Census
@@ -40,7 +41,7 @@ class Problem:
     """By uid, a movable pod's place in the order of victims."""
     capacity: Capacity
     guards: Sequence[Guard]
-    allowance: int
+    allowance: Allowance
     max_in_flight: int
     barred: Mapping[int, Mask] = field(default_factory=dict)
     """By group, nodes that are ruled out besides those that the rules above rule out."""
@@ -65,7 +66,8 @@ class Problem:
                 # Last names first: a StatefulSet's first ordinal is often its leader.
                 if victims := [pod for pod in reversed(pods) if pod.uid in price]:
                     movable[group.index][node] = sorted(victims, key=lambda p: price[p.uid])
-        left = max(0, policy.limits.max_evictions - history.evictions)
+        allowance = Allowance.of(policy.limits, history, snapshot)
+        most = 0 if turmoil(snapshot, policy.limits) else min(allowance.total, len(price))
         return cls(
             census=census,
             goals=goals,
@@ -74,12 +76,12 @@ class Problem:
             price=price,
             capacity=Capacity.of(census, movable),
             guards=list(guards_of(census, movable)),
-            allowance=0 if turmoil(snapshot, policy.limits) else min(left, len(price)),
+            allowance=replace(allowance, total=most),
             max_in_flight=policy.limits.max_in_flight,
         )
 
     def unlimited(self) -> "Problem":
-        return replace(self, allowance=len(self.price))
+        return replace(self, allowance=Allowance(len(self.price)))
 
     @cached_property
     def ranks(self) -> list[Rank]:
@@ -167,22 +169,34 @@ def _worth(pod: Pod) -> tuple[int, int, int]:
     return pod.priority, _QOS_ORDER.index(pod.qos), (deletion_cost and int64(deletion_cost)) or 0
 
 
+def _bystanders(census: Census, wants: Sequence[Want]) -> dict[int, Want]:
+    """Groups that are content themselves, and would be moved only for another workload's rule."""
+    counted = {g: want for want in wants for g in want.bound.weights.keys() - want.groups}
+    if not counted:
+        return {}
+    unmet = [want for want in wants if Tally.of(want.bound, census).penalty]
+    tempting = {group: want for want in unmet for group in want.bound.weights}
+    subjects = {group for want in wants for group in want.groups}
+    discontent = {group for want in unmet for group in want.groups}
+    return {
+        group: tempting.get(group, want)
+        for group, want in counted.items()
+        if group not in discontent and (group in tempting or group not in subjects)
+    }
+
+
 def _refusals(
-    census: Census, protection: Protection, wants: Iterable[Want]
+    census: Census, protection: Protection, wants: Sequence[Want]
 ) -> dict[str, list[Refusal]]:
-    counted: dict[int, Want] = {}
-    subjects: set[int] = set()
-    for want in wants:
-        counted.update(dict.fromkeys(want.bound.weights, want))
-        subjects |= want.groups
+    bystanders = _bystanders(census, wants)
     refusals = {}
     for pod in census.snapshot.pods:
         if not pod.node:
             continue
         found = protection.refusals(pod)
         group = census.group_of.get(pod.uid)
-        if not found and group and group.index in counted and group.index not in subjects:
-            message = f"it only matches the selector of {counted[group.index].subject}"
+        if not found and group and group.index in bystanders:
+            message = f"it only matches the selector of {bystanders[group.index].subject}"
             found = [Refusal(pod.key, Reason.BYSTANDER, message)]
         if found:
             refusals[pod.uid] = found

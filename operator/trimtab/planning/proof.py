@@ -57,12 +57,12 @@ class Proof:
 
     def is_best(self, layout: Layout) -> bool:
         """Whether no layout within the allowance scores better."""
-        if layout.score() in self._best_scores or not self._problem.allowance:
+        if layout.score() in self._best_scores or not self._problem.allowance.total:
             return True
         if all(part.at_best(layout) for part in self.parts):
             return True
         for rank, gained in enumerate(self._gained(layout)):
-            if gained < sum(self._pooled_gains(rank)[: self._problem.allowance]):
+            if gained < sum(self._pooled_gains(rank)[: self._problem.allowance.total]):
                 return False
         return True
 

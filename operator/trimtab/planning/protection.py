@@ -11,6 +11,7 @@ from trimtab.model.units import seconds
 from trimtab.model.workload import Workload
 from trimtab.planning.history import History
 from trimtab.planning.opt_outs import guarded_local_volumes, opt_outs
+from trimtab.planning.scope import ScopeTest
 from trimtab.scheduling.volumes import claims_of, unusable_claim
 
 Grounds = Iterator[tuple[Reason, str]]
@@ -25,14 +26,11 @@ class Protection:
         self._snapshot, self._protect, self._refused = snapshot, policy.protect, history.refused
         self._back_offs = history.record.active(snapshot.now)
         self._min_age = seconds(policy.protect.min_pod_age)
-        self._pod_scope = policy.scope.pod_selector.selector()
-        nodes = policy.scope.node_selector.selector()
-        self._nodes = {name for name, node in snapshot.nodes.items() if nodes.matches(node.labels)}
-        namespaces = policy.scope.namespace_selector.selector()
-        self._namespaces = {
-            name
-            for name in {pod.namespace for pod in snapshot.pods}
-            if namespaces.matches(snapshot.namespace_labels(name))
+        self._scope = ScopeTest(policy.scope, snapshot)
+        self._claimed = {
+            snapshot.workload_of(pod): senior.name
+            for senior in reversed(history.seniors)
+            for pod in filter(ScopeTest(senior.spec.scope, snapshot).includes, snapshot.pods)
         }
 
     def refusals(self, pod: Pod) -> list[Refusal]:
@@ -64,12 +62,10 @@ class Protection:
         node = self._snapshot.nodes.get(pod.node)
         if node is None or not node.ready:
             yield Reason.NODE_NOT_READY, f"node {pod.node} is {'not Ready' if node else 'unknown'}"
-        elif pod.node not in self._nodes:
-            yield Reason.OUT_OF_SCOPE, "its node is outside scope.nodeSelector"
-        if pod.namespace not in self._namespaces:
-            yield Reason.OUT_OF_SCOPE, "its namespace is outside scope.namespaceSelector"
-        if not self._pod_scope.matches(pod.labels):
-            yield Reason.OUT_OF_SCOPE, "it is outside scope.podSelector"
+        for exclusion in self._scope.exclusions(pod):
+            yield Reason.OUT_OF_SCOPE, exclusion
+        if workload in self._claimed and self._scope.includes(pod):
+            yield Reason.OTHER_POLICY, f"the older policy {self._claimed[workload]} governs it"
         if self._min_age and self._snapshot.now - pod.started < self._min_age:
             yield Reason.TOO_YOUNG, f"younger than protect.minPodAge ({self._protect.min_pod_age})"
         if back_off := self._back_offs.get(workload.key):

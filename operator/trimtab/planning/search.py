@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from trimtab.planning import neighbourhoods
+from trimtab.planning.bounds import Want
 from trimtab.planning.capacity import UNLIMITED
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.exact import Effort, Exact
 from trimtab.planning.formulation import DeadEnd, Scope
-from trimtab.planning.greedy import descend, drop_idle_moves
+from trimtab.planning.greedy import descend, descend_rank, drop_idle_moves
 from trimtab.planning.layout import Layout
 from trimtab.planning.problem import Problem
 from trimtab.planning.proof import Part, Proof
@@ -20,12 +21,14 @@ Progress = Callable[[str, Layout], None]
 # Sizes are in cells, a group on a node. Effort is counted and not timed, so that it repeats.
 WHOLE_CELLS = 3_000
 FLOORS_CELLS = 60_000
-_WHOLE = Effort(branches=2_000)
+_WHOLE = Effort(branches=500)
 _NEARBY = Effort(branches=50, keep_met=True)
 _FLOORS_BRANCHES = 200
 _FLOORS_GAP = 0.01
 _ATTEMPTS_PER_PART = 4
-_FRUITLESS_SOLVES = 30
+# A sweep gives up after this much work in a row with no gain.
+_WASTED_CELLS = 100_000
+_CELLS_PER_CALL = 150
 
 
 class Search:
@@ -36,15 +39,19 @@ class Search:
         self._problem, self._deadline, self._progress = problem, deadline, progress
         self._whole = self._everywhere(problem.movable)
         self._cells = sum(int(mask.sum()) for mask in problem.destinations.values())
-        self._scarce = sum(part.fewest_moves for part in self.proof.parts) > problem.allowance
+        self._scarce = sum(part.fewest_moves for part in self.proof.parts) > problem.allowance.total
         self._tightened: set[Part] = set()
+        self._asked: set[object] = set()
+        self._spent_through = 0
+        self.gave_up = False
+        """Whether there were places left to look when the effort ran out."""
 
     @property
     def is_small(self) -> bool:
         return self._cells <= WHOLE_CELLS
 
     def descend(self) -> None:
-        descend(self.layout, self.proof.floors, self._deadline, self._scarce)
+        self._spent_through = descend(self.layout, self.proof.floors, self._deadline, self._scarce)
 
     def improve(self, dead_ends: Sequence[DeadEnd] = ()) -> None:
         """From the present layout, to the best that can be found and that is no dead end."""
@@ -65,12 +72,19 @@ class Search:
             proof.note(layout.score(), bound, is_best)
             if proof.is_optimal(layout) or dead_ends:
                 return
-        elif self._scarce and layout.moves == self._problem.allowance:
-            return  # The start took the best gains; a few nodes at a time cannot see more.
-        elif self._cells <= FLOORS_CELLS and not dead_ends and self._reach_floors():
+        elif (
+            self._cells <= FLOORS_CELLS and not (self._scarce or dead_ends) and self._reach_floors()
+        ):
             return
-        self._search_neighbourhoods(dead_ends)
-        drop_idle_moves(layout)
+        if layout.moves < self._problem.allowance.total:
+            self._search_neighbourhoods(dead_ends)
+        elif any(self._behind(part, self._spent_through - 1) for part in proof.parts):
+            # Evictions went to later ranks that an earlier one could use to make room.
+            value, changes = layout.value(), layout.changes()
+            layout.become({})
+            self._search_neighbourhoods(dead_ends)
+            if layout.value() > value:
+                layout.become(changes)
 
     def _reach_floors(self) -> bool:
         """With every want hard, the model is small enough for a cluster of some hundred nodes."""
@@ -87,52 +101,76 @@ class Search:
         return True
 
     def _search_neighbourhoods(self, dead_ends: Sequence[DeadEnd]) -> None:
-        self._tighten_parts()
-        # Gains in the score come last too, so that planning again on the result finds none.
-        self._sweep(self._scope_for_score, dead_ends)
-        score = self.layout.score()
-        self._sweep(self._scope_for_moves, dead_ends)
-        if self.layout.score() != score:
-            self._sweep(self._scope_for_score, dead_ends)
+        layout, floors = self.layout, self.proof.floors
+        if not self._scarce:
+            self._tighten_parts()
+        # Until nothing gains, so that planning again on the result finds nothing either.
+        while True:
+            before, self.gave_up = layout.score(), False
+            for rank in range(len(before)):
+                descend_rank(layout, rank, floors, self._deadline, self._scarce)
+                self._sweep(rank, dead_ends)
+            self._sweep(None, dead_ends)
+            drop_idle_moves(layout)
+            if layout.score() == before or self._deadline.passed():
+                return
 
-    def _scope_for_score(self, part: Part, attempt: int) -> Scope | None:
-        if part.at_best(self.layout):
-            return None
+    def _behind(self, part: Part, rank: int) -> bool:
+        """Whether the part might do better in this rank or an earlier one."""
+        return part.score(self.layout)[: rank + 1] > part.best_score[: rank + 1]
+
+    def _scope_for(self, part: Part, rank: int | None, attempt: int) -> Scope | None:
+        layout = self.layout
+        if rank is None:
+            if layout.moves_of(part.groups) <= part.fewest_moves:
+                return None
+        else:
+            unmet, spent = self._unmet(part, rank), layout.moves == self._problem.allowance.total
+            if spent or not (unmet and self._behind(part, rank)):
+                return None
         if attempt == 0 and len(part.groups) * len(self._problem.census.nodes) <= WHOLE_CELLS:
             return self._everywhere(part.groups)
-        return neighbourhoods.for_score(self.layout, part, self.proof.floors, attempt)
+        if rank is None:
+            return neighbourhoods.for_moves(layout, part, attempt)
+        return neighbourhoods.for_score(layout, unmet[attempt % len(unmet)], attempt)
 
-    def _scope_for_moves(self, part: Part, attempt: int) -> Scope | None:
-        if self.layout.moves_of(part.groups) <= part.fewest_moves:
-            return None
-        if attempt == 0 and len(part.groups) * len(self._problem.census.nodes) <= WHOLE_CELLS:
-            return self._everywhere(part.groups)
-        return neighbourhoods.for_moves(self.layout, part, attempt)
+    def _unmet(self, part: Part, rank: int) -> list[Want]:
+        wants = (want for want in part.wants if self._problem.rank_of[want] == rank)
+        return [want for want in wants if self.layout.penalty(want) > self.proof.floors[want]]
 
-    def _sweep(
-        self, scope_for: Callable[[Part, int], Scope | None], dead_ends: Sequence[DeadEnd]
-    ) -> None:
-        """Go round the parts until a whole round gains nothing."""
-        layout, gained = self.layout, True
-        while gained:
-            gained, fruitless = False, 0
-            for attempt in range(_ATTEMPTS_PER_PART):
-                for part in self.proof.parts:
-                    while fruitless < _FRUITLESS_SOLVES and (scope := scope_for(part, attempt)):
-                        if self._deadline.passed():
-                            return
-                        self._progress("solving a few nodes at a time", layout)
-                        before = layout.score(), layout.moves
-                        exact = self._exact(scope, _NEARBY, dead_ends)
+    def _sweep(self, rank: int | None, dead_ends: Sequence[DeadEnd]) -> None:
+        """Once round the parts, for gains in a rank or, with none, for fewer moves."""
+        layout, wasted = self.layout, 0
+        for attempt in range(_ATTEMPTS_PER_PART):
+            for part in self.proof.parts:
+                while (
+                    scope := self._scope_for(part, rank, attempt)
+                ) and not self._deadline.passed():
+                    # The same question gets the same answer until something near it changes.
+                    question = part, rank, attempt, self._fingerprint(scope)
+                    if question in self._asked:
+                        break
+                    if wasted > _WASTED_CELLS:
+                        self.gave_up |= rank is not None
+                        return
+                    self._progress("solving a few nodes at a time", layout)
+                    before = layout.score(), layout.moves
+                    exact = self._exact(scope, _NEARBY, dead_ends)
+                    if rank is not None:
+                        exact.best_score(through=rank)
+                    if layout.score() != before[0] or rank is None:
                         exact.best_score()
-                        if layout.score() != before[0] or scope_for == self._scope_for_moves:
-                            exact.fewest_moves()
-                        if (layout.score(), layout.moves) == before:
-                            fruitless += 1
-                            break
-                        gained, fruitless = True, 0
-            if gained:
-                self.descend()
+                        exact.fewest_moves()
+                    if (layout.score(), layout.moves) == before:
+                        self._asked.add(question)
+                        wasted += _CELLS_PER_CALL + sum(map(len, scope.values()))
+                        break
+                    wasted = 0
+
+    def _fingerprint(self, scope: Scope) -> int:
+        nodes = sorted({node for each in scope.values() for node in each})
+        moving = [(group, *sorted(self.layout.deltas[group].items())) for group in scope]
+        return hash((*nodes, *moving, self.layout.room[:, nodes].tobytes()))
 
     def _tighten_parts(self) -> None:
         """Learn what each unsettled part could reach if room were no obstacle."""

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from trimtab.model.outcome import Ending, Outcome, Result
+from trimtab.model.outcome import Ending, Outcome
 from trimtab.model.plan import Finding, Plan
 from trimtab.report.text import columns, counted, printable
 
@@ -31,14 +31,16 @@ def outcome_table(outcome: Outcome) -> str:
         for each in outcome.attempts
     ]
     header = ("WAVE", "POD", "PLANNED", "LANDED", "RESULT", "")
-    landed = sum(each.result is Result.LANDED for each in outcome.attempts)
-    summary = f"{outcome.ending}: {counted(outcome.evictions, 'eviction')}"
-    if outcome.evictions:
-        summary += f", {landed} landed as planned (steering: {outcome.steering})"
-    if outcome.replans:
-        summary += f", after {counted(outcome.replans, 'new plan')}"
     why = [f"Reason: {outcome.message}"] * bool(outcome.message)
-    return _sections(["Run", *columns([header, *rows])] if rows else [], [f"{summary}.", *why])
+    table = ["Run", *columns([header, *rows])] if rows else []
+    return _sections(table, [f"{summary(outcome)}.", *why])
+
+
+def summary(outcome: Outcome) -> str:
+    text = f"{outcome.ending}: {counted(outcome.evictions, 'eviction')}"
+    if outcome.evictions:
+        text += f", {outcome.landed} landed as planned (steering: {outcome.steering})"
+    return text + f", after {counted(outcome.replans, 'new plan')}" * bool(outcome.replans)
 
 
 def _sections(*sections: Iterable[str]) -> str:

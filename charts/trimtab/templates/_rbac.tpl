@@ -1,0 +1,97 @@
+{{/* Takes root, name, serviceAccount, rules and annotations. */}}
+{{- define "trimtab.access" -}}
+{{- $namespace := .root.Release.Namespace -}}
+{{- $createLease := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "create") -}}
+{{- range $kind, $rules := dict "ClusterRole" .rules "Role" (toYaml (list $createLease)) }}
+{{- $metadata := dict "name" $.name "labels" (include "trimtab.labels" $.root | fromYaml) }}
+{{- if eq $kind "Role" }}{{ $_ := set $metadata "namespace" $namespace }}{{ end }}
+{{- with $.annotations }}{{ $_ := set $metadata "annotations" . }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- $rules | trim | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $.name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $.serviceAccount | quote }}, namespace: {{ $namespace | quote }}}
+{{- end }}
+{{- end -}}
+
+{{- define "trimtab.leaseRules" -}}
+# In any namespace, in case a run from elsewhere made it first.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [trimtab]
+  verbs: [list, patch, delete]
+{{- end -}}
+
+{{- define "trimtab.gateRules" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [trimtab-steering]
+  verbs: [get, patch]
+{{- end -}}
+
+{{- define "trimtab.rules" -}}
+{{- $watched := ternary "[list, watch]" "[list]" (eq .Values.kind "Deployment") -}}
+- apiGroups: [""]
+  resources: [nodes, pods]
+  verbs: {{ $watched }}
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: {{ $watched }}
+- apiGroups: [trimtab.dev]
+  resources: [rebalancepolicies]
+  verbs: {{ $watched }}
+- apiGroups: [trimtab.dev]
+  resources: [rebalancepolicies/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [namespaces, replicationcontrollers, persistentvolumeclaims, persistentvolumes]
+  verbs: [list]
+- apiGroups: [apps]
+  resources: [deployments, replicasets, statefulsets]
+  verbs: [list]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [list]
+- apiGroups: [storage.k8s.io]
+  resources: [csinodes, volumeattachments]
+  verbs: [list]
+- apiGroups: [""]
+  resources: [pods/eviction, events]
+  verbs: [create]
+{{ include "trimtab.leaseRules" . }}
+{{- if .Values.steering.enabled }}
+{{ include "trimtab.gateRules" . }}
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
+{{- end }}
+{{- end -}}
+
+{{- define "trimtab.cleanupRules" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+{{ include "trimtab.leaseRules" . }}
+{{- if .Values.steering.enabled }}
+{{ include "trimtab.gateRules" . }}
+{{- end }}
+{{- if .Values.policy.enabled }}
+- apiGroups: [trimtab.dev]
+  resources: [rebalancepolicies]
+  resourceNames: [{{ .Values.policy.name | quote }}]
+  verbs: [delete]
+{{- end }}
+{{- end -}}

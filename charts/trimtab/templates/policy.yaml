@@ -1,0 +1,36 @@
+{{- if .Values.policy.enabled }}
+{{- if and (not .Values.steering.enabled) (eq (dig "execution" "steering" "" .Values.policy.spec) "Nominate") }}
+{{- fail "policy.spec.execution.steering: Nominate needs steering.enabled=true" }}
+{{- end }}
+{{- $withCrd := and .Values.crds.enabled (not (.Capabilities.APIVersions.Has "trimtab.dev/v1alpha1")) }}
+{{- range until (ternary 8 0 $withCrd) }}
+# Without --wait, Helm goes on before the API server serves a new CRD. These hooks take that time,
+# and need no pod.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "trimtab.fullname" $ }}-pause-{{ . }}
+  namespace: {{ $.Release.Namespace | quote }}
+  annotations:
+    helm.sh/hook: post-install,post-upgrade
+    helm.sh/hook-weight: "-1"
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+---
+{{- end }}
+apiVersion: trimtab.dev/v1alpha1
+kind: RebalancePolicy
+metadata:
+  name: {{ .Values.policy.name | quote }}
+  labels:
+    {{- include "trimtab.labels" . | nindent 4 }}
+  {{- if $withCrd }}
+  # Helm cannot create an object together with its CRD. So the first time it is a hook, marked as
+  # the release's own so that later upgrades adopt it.
+  annotations:
+    helm.sh/hook: post-install,post-upgrade
+    meta.helm.sh/release-name: {{ .Release.Name | quote }}
+    meta.helm.sh/release-namespace: {{ .Release.Namespace | quote }}
+  {{- end }}
+spec:
+  {{- toYaml .Values.policy.spec | nindent 2 }}
+{{- end }}

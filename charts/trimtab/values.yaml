@@ -1,0 +1,87 @@
+# Values configure the process. The RebalancePolicy configures the balancing.
+
+# Deployment watches and acts when needed. Job runs once on each install and upgrade. CronJob runs
+# on cronJob.schedule.
+kind: Deployment
+
+image:
+  # Where you pushed the image.
+  repository: trimtab
+  # The chart's appVersion if empty.
+  tag: ""
+  # Takes the place of the tag, as sha256:...
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+crds:
+  # Install and upgrade the CRD. It stays after an uninstall.
+  enabled: true
+
+policy:
+  # Install a RebalancePolicy with the release.
+  enabled: true
+  name: default
+  # Empty means every default, and so mode: Plan. Upgrades leave alone the fields not set here.
+  spec: {}
+
+steering:
+  # Send each replacement to its planned node. Without it there is no webhook, and no permission
+  # to change pods.
+  enabled: true
+  # The API server must be able to reach this port of the pod.
+  port: 9443
+
+cronJob:
+  schedule: "*/30 * * * *"
+  # An IANA name. The controller manager's own zone if empty.
+  timeZone: ""
+
+job:
+  # Retries of a Job, or of a CronJob's. A retry releases what a crash left gated.
+  backoffLimit: 4
+
+cleanup:
+  # On uninstall, run a Job that releases gated pods and deletes the Lease and the policy above.
+  enabled: true
+
+metrics:
+  # Probes and metrics of the Deployment.
+  port: 8080
+  serviceMonitor:
+    # Needs the Prometheus operator.
+    enabled: false
+    interval: 30s
+    labels: {}
+  rules:
+    # A PrometheusRule with alerts. Needs the Prometheus operator.
+    enabled: false
+    labels: {}
+    # Alert when a pod has been gated for this long. Keep it above your longest grace period.
+    gatedSeconds: 600
+  dashboard:
+    # A ConfigMap for Grafana's sidecar.
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+
+serviceAccount:
+  create: true
+  # The release's full name if empty.
+  name: ""
+rbac:
+  create: true
+
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 2Gi}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,706 @@
+# Written by `make manifests`; do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rebalancepolicies.trimtab.dev
+spec:
+  group: trimtab.dev
+  scope: Cluster
+  names:
+    kind: RebalancePolicy
+    plural: rebalancepolicies
+    singular: rebalancepolicy
+    shortNames:
+    - rbp
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Mode
+      type: string
+      jsonPath: .spec.mode
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Balanced
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Balanced")].status
+    - name: Moves
+      type: integer
+      jsonPath: .status.plan.evictions
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Suspended
+      type: boolean
+      jsonPath: .spec.suspend
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Balanced")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: What a balanced cluster is, and what Trimtab may do to get there.
+        type: object
+        properties:
+          spec:
+            description: If empty, it only reports.
+            default: {}
+            type: object
+            properties:
+              mode:
+                description: Plan only reports. Apply evicts.
+                type: string
+                enum:
+                - Apply
+                - Plan
+                default: Plan
+              suspend:
+                description: Stops further evictions, even in the middle of a run.
+                type: boolean
+                default: false
+              scope:
+                description: What may move. Pods outside it still count.
+                type: object
+                properties:
+                  nodeSelector:
+                    description: The nodes that pods may leave and go to.
+                    type: object
+                    properties:
+                      matchLabels:
+                        description: Labels to have.
+                        type: object
+                        additionalProperties:
+                          type: string
+                          maxLength: 63
+                        maxProperties: 64
+                      matchExpressions:
+                        description: Tests to pass.
+                        type: array
+                        items:
+                          type: object
+                          required:
+                          - key
+                          - operator
+                          properties:
+                            key:
+                              description: The label to test.
+                              type: string
+                              maxLength: 317
+                              x-kubernetes-validations:
+                              - rule: self.matches("^(([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$")
+                                message: must be a label key such as topology.kubernetes.io/zone
+                            operator:
+                              description: The test.
+                              type: string
+                              enum:
+                              - DoesNotExist
+                              - Exists
+                              - In
+                              - NotIn
+                            values:
+                              description: For In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                maxLength: 63
+                              maxItems: 1000
+                          x-kubernetes-validations:
+                          - rule: (has(self.values) && size(self.values) > 0) == (self.operator in ['In',
+                              'NotIn'])
+                            message: give values for In and NotIn, and none for Exists and DoesNotExist
+                        maxItems: 64
+                    default: {}
+                  namespaceSelector:
+                    description: The namespaces whose pods may move.
+                    type: object
+                    properties:
+                      matchLabels:
+                        description: Labels to have.
+                        type: object
+                        additionalProperties:
+                          type: string
+                          maxLength: 63
+                        maxProperties: 64
+                      matchExpressions:
+                        description: Tests to pass.
+                        type: array
+                        items:
+                          type: object
+                          required:
+                          - key
+                          - operator
+                          properties:
+                            key:
+                              description: The label to test.
+                              type: string
+                              maxLength: 317
+                              x-kubernetes-validations:
+                              - rule: self.matches("^(([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$")
+                                message: must be a label key such as topology.kubernetes.io/zone
+                            operator:
+                              description: The test.
+                              type: string
+                              enum:
+                              - DoesNotExist
+                              - Exists
+                              - In
+                              - NotIn
+                            values:
+                              description: For In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                maxLength: 63
+                              maxItems: 1000
+                          x-kubernetes-validations:
+                          - rule: (has(self.values) && size(self.values) > 0) == (self.operator in ['In',
+                              'NotIn'])
+                            message: give values for In and NotIn, and none for Exists and DoesNotExist
+                        maxItems: 64
+                    default: {}
+                  podSelector:
+                    description: The pods that may move.
+                    type: object
+                    properties:
+                      matchLabels:
+                        description: Labels to have.
+                        type: object
+                        additionalProperties:
+                          type: string
+                          maxLength: 63
+                        maxProperties: 64
+                      matchExpressions:
+                        description: Tests to pass.
+                        type: array
+                        items:
+                          type: object
+                          required:
+                          - key
+                          - operator
+                          properties:
+                            key:
+                              description: The label to test.
+                              type: string
+                              maxLength: 317
+                              x-kubernetes-validations:
+                              - rule: self.matches("^(([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$")
+                                message: must be a label key such as topology.kubernetes.io/zone
+                            operator:
+                              description: The test.
+                              type: string
+                              enum:
+                              - DoesNotExist
+                              - Exists
+                              - In
+                              - NotIn
+                            values:
+                              description: For In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                maxLength: 63
+                              maxItems: 1000
+                          x-kubernetes-validations:
+                          - rule: (has(self.values) && size(self.values) > 0) == (self.operator in ['In',
+                              'NotIn'])
+                            message: give values for In and NotIn, and none for Exists and DoesNotExist
+                        maxItems: 64
+                    default: {}
+                default: {}
+              goals:
+                description: 'Ranked: a later goal never costs an earlier one.'
+                type: array
+                items:
+                  type: object
+                  properties:
+                    spread:
+                      description: 'Even replicas out: by their topologySpreadConstraints, then over topologyKeys.'
+                      type: object
+                      properties:
+                        topologyKeys:
+                          description: Node labels, ranked, for workloads with no constraint of their
+                            own on them.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 317
+                            x-kubernetes-validations:
+                            - rule: self.matches("^(([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$")
+                              message: must be a label key such as topology.kubernetes.io/zone
+                          maxItems: 8
+                          default:
+                          - topology.kubernetes.io/zone
+                          - kubernetes.io/hostname
+                        maxSkew:
+                          description: The allowed difference between domains of those keys.
+                          type: integer
+                          minimum: 1
+                          maximum: 1000000
+                          default: 1
+                      x-kubernetes-validations:
+                      - rule: self.topologyKeys.all(key, self.topologyKeys.exists_one(other, other ==
+                          key))
+                        message: topologyKeys lists a key twice; remove one
+                  x-kubernetes-validations:
+                  - rule: '[has(self.spread)].filter(named, named).size() == 1'
+                    message: 'name exactly one goal, as in `- spread: {}`'
+                maxItems: 16
+                default:
+                - spread:
+                    topologyKeys:
+                    - topology.kubernetes.io/zone
+                    - kubernetes.io/hostname
+                    maxSkew: 1
+              protect:
+                description: Which pods stay where they are.
+                type: object
+                properties:
+                  minPodAge:
+                    description: Younger pods stay.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: "self.matches(\"^(0|(([0-9]{1,6}([.][0-9]{0,9})?|[.][0-9]{1,9})(ns|us|\xB5\
+                        s|ms|s|m|h))+)$\")"
+                      message: must be a duration such as 30s, 5m or 1h30m
+                    default: 5m
+                  allow:
+                    description: Protections to lift.
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - Gang
+                      - Job
+                      - LocalStorage
+                      - OtherScheduler
+                      - SingleReplica
+                      - SystemCritical
+                    maxItems: 16
+                  also:
+                    description: Protections to add.
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - PersistentVolume
+                      - WithoutBudget
+                    maxItems: 16
+                default: {}
+              limits:
+                description: How much may be done, and how fast.
+                type: object
+                properties:
+                  maxEvictions:
+                    description: The most evictions in one run.
+                    type: integer
+                    minimum: 0
+                    maximum: 1000000
+                    default: 50
+                  maxEvictionsPerNode:
+                    description: The most from one node in a run.
+                    type: integer
+                    minimum: 0
+                    maximum: 1000000
+                  maxEvictionsPerNamespace:
+                    description: The most in one namespace in a run.
+                    type: integer
+                    minimum: 0
+                    maximum: 1000000
+                  maxEvictionsPerDay:
+                    description: The most in any 24 hours.
+                    type: integer
+                    minimum: 0
+                    maximum: 1000000
+                  maxInFlight:
+                    description: The most in one wave. A swap needs 2.
+                    type: integer
+                    minimum: 1
+                    maximum: 1000000
+                    default: 10
+                  maxUnhealthyNodesPercent:
+                    description: Nothing is evicted while a larger share of nodes is not Ready or is draining.
+                    type: integer
+                    minimum: 0
+                    maximum: 100
+                    default: 25
+                  maxPlanningTime:
+                    description: Then the best plan so far is taken.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: "self.matches(\"^(0|(([0-9]{1,6}([.][0-9]{0,9})?|[.][0-9]{1,9})(ns|us|\xB5\
+                        s|ms|s|m|h))+)$\")"
+                      message: must be a duration such as 30s, 5m or 1h30m
+                    default: 60s
+                default: {}
+              execution:
+                description: How moves are made.
+                type: object
+                properties:
+                  steering:
+                    description: Nominate sends each replacement to its planned node. Auto does so if
+                      it can.
+                    type: string
+                    enum:
+                    - Auto
+                    - Nominate
+                    - None
+                    default: Auto
+                  surge:
+                    description: Whether a replacement starts first.
+                    type: string
+                    enum:
+                    - Never
+                    default: Never
+                  readyTimeout:
+                    description: How long a replacement may take to turn Ready.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: "self.matches(\"^(0|(([0-9]{1,6}([.][0-9]{0,9})?|[.][0-9]{1,9})(ns|us|\xB5\
+                        s|ms|s|m|h))+)$\")"
+                      message: must be a duration such as 30s, 5m or 1h30m
+                    default: 5m
+                default: {}
+              schedule:
+                description: When cycles run and may evict.
+                type: object
+                properties:
+                  interval:
+                    description: The operator's longest pause between cycles.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: "self.matches(\"^(0|(([0-9]{1,6}([.][0-9]{0,9})?|[.][0-9]{1,9})(ns|us|\xB5\
+                        s|ms|s|m|h))+)$\")"
+                      message: must be a duration such as 30s, 5m or 1h30m
+                    default: 10m
+                  settle:
+                    description: How long the operator lets a change come to rest.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: "self.matches(\"^(0|(([0-9]{1,6}([.][0-9]{0,9})?|[.][0-9]{1,9})(ns|us|\xB5\
+                        s|ms|s|m|h))+)$\")"
+                      message: must be a duration such as 30s, 5m or 1h30m
+                    default: 1m
+                  windows:
+                    description: Waves start only within one of these; always if empty.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - start
+                      - end
+                      properties:
+                        start:
+                          description: When it opens, as HH:MM.
+                          type: string
+                          maxLength: 16
+                          x-kubernetes-validations:
+                          - rule: self.matches("^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$")
+                            message: must be a time such as 04:00 or 22:30
+                        end:
+                          description: When it closes; on the next day if that is before start.
+                          type: string
+                          maxLength: 16
+                          x-kubernetes-validations:
+                          - rule: self.matches("^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$")
+                            message: must be a time such as 04:00 or 22:30
+                        timeZone:
+                          description: An IANA name, such as Europe/Berlin.
+                          type: string
+                          maxLength: 64
+                          x-kubernetes-validations:
+                          - rule: self.matches("^([A-Za-z][-+A-Za-z0-9_/]*)$") && timestamp('2000-01-01T00:00:00Z').getHours(self)
+                              >= 0
+                            message: must be an IANA time zone such as Europe/Berlin
+                          default: UTC
+                        days:
+                          description: The days on which it opens; all if empty.
+                          type: array
+                          items:
+                            type: string
+                            enum:
+                            - Fri
+                            - Mon
+                            - Sat
+                            - Sun
+                            - Thu
+                            - Tue
+                            - Wed
+                          maxItems: 7
+                      x-kubernetes-validations:
+                      - rule: self.start != self.end
+                        message: start and end must differ; for a whole day write 00:00 and 24:00
+                    maxItems: 32
+                x-kubernetes-validations:
+                - rule: '!has(self.interval) || duration(self.interval) >= duration(''1s'')'
+                  message: interval must be 1s or longer
+                default: {}
+          status:
+            description: What the last cycle found.
+            default: {}
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation of the last finished cycle.
+                type: integer
+                default: -1
+              conditions:
+                description: The state of the policy.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  - observedGeneration
+                  properties:
+                    type:
+                      description: Ready, Balanced, Reconciling, Stalled or Conflicted.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                    reason:
+                      description: Why, in one stable CamelCase word.
+                      type: string
+                    message:
+                      description: The details, for people.
+                      type: string
+                    lastTransitionTime:
+                      description: When status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation that this is about.
+                      type: integer
+                maxItems: 16
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+              lastHandledRequestedAt:
+                description: The trimtab.dev/requestedAt annotation that the last cycle answered.
+                type: string
+              lastCycleTime:
+                description: When the last cycle ended.
+                type: string
+                format: date-time
+              goals:
+                description: The goals' scores, in rank order.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - score
+                  - plannedScore
+                  properties:
+                    name:
+                      description: The goal.
+                      type: string
+                    score:
+                      description: How far the cluster is from it; 0 is met.
+                      type: integer
+                    plannedScore:
+                      description: The score once the plan is carried out.
+                      type: integer
+                maxItems: 16
+              plan:
+                description: What there is to do.
+                type: object
+                required:
+                - evictions
+                - waves
+                - lowerBound
+                - optimal
+                - cutShort
+                - moves
+                - unmet
+                properties:
+                  evictions:
+                    description: The number of moves.
+                    type: integer
+                  waves:
+                    description: The number of waves.
+                    type: integer
+                  lowerBound:
+                    description: No plan that does as well has fewer evictions.
+                    type: integer
+                  optimal:
+                    description: Whether the plan is proved to be the best.
+                    type: boolean
+                  cutShort:
+                    description: What kept it from going further.
+                    type: array
+                    items:
+                      type: string
+                    maxItems: 8
+                  moves:
+                    description: The first moves.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - wave
+                      - pod
+                      - from
+                      - to
+                      - reason
+                      properties:
+                        wave:
+                          description: Moves of one wave are made together.
+                          type: integer
+                        pod:
+                          description: As namespace/name.
+                          type: string
+                        from:
+                          description: The pod's node.
+                          type: string
+                        to:
+                          description: The node for its replacement.
+                          type: string
+                        reason:
+                          description: What the move buys.
+                          type: string
+                    maxItems: 20
+                  unmet:
+                    description: The first rules that it leaves unmet.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - workload
+                      - topologyKey
+                      - obstacles
+                      properties:
+                        workload:
+                          description: As namespace/kind/name.
+                          type: string
+                        topologyKey:
+                          description: The key on which it stays skewed.
+                          type: string
+                        obstacles:
+                          description: What is in the way.
+                          type: array
+                          items:
+                            type: string
+                          maxItems: 3
+                    maxItems: 20
+              refusals:
+                description: Pods that must stay.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - reason
+                  - pods
+                  - examples
+                  properties:
+                    reason:
+                      description: The protection.
+                      type: string
+                    pods:
+                      description: How many pods it holds.
+                      type: integer
+                    examples:
+                      description: Some of them, with details.
+                      type: array
+                      items:
+                        type: string
+                      maxItems: 3
+                maxItems: 64
+              lastRun:
+                description: The last cycle that tried to evict.
+                type: object
+                required:
+                - startTime
+                - endTime
+                - ending
+                - message
+                - steering
+                - evictions
+                - landedAsPlanned
+                - results
+                properties:
+                  startTime:
+                    description: When it began.
+                    type: string
+                    format: date-time
+                  endTime:
+                    description: When it ended.
+                    type: string
+                    format: date-time
+                  ending:
+                    description: Completed, Stopped or Failed.
+                    type: string
+                  message:
+                    description: The details, for people.
+                    type: string
+                  steering:
+                    description: Nominate or None.
+                    type: string
+                  evictions:
+                    description: Pods evicted.
+                    type: integer
+                  landedAsPlanned:
+                    description: Replacements available on their planned node.
+                    type: integer
+                  results:
+                    description: By workload, trouble first.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - workload
+                      - result
+                      - count
+                      properties:
+                        workload:
+                          description: As namespace/kind/name.
+                          type: string
+                        result:
+                          description: Such as Landed, Missed, NotReady or Refused.
+                          type: string
+                        count:
+                          description: The number of moves that ended so.
+                          type: integer
+                    maxItems: 100
+              evictionsLastDay:
+                description: By this policy, in the last 24 hours.
+                type: integer
+              backOffs:
+                description: Workloads left alone after a miss.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - workload
+                  - until
+                  - cause
+                  properties:
+                    workload:
+                      description: As namespace/kind/name.
+                      type: string
+                    until:
+                      description: When it may be moved again.
+                      type: string
+                      format: date-time
+                    cause:
+                      description: What went wrong.
+                      type: string
+                maxItems: 20

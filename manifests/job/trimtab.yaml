@@ -1,0 +1,274 @@
+# Written by `make manifests`; do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: trimtab
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: trimtab
+  namespace: trimtab
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/version: 0.1.0
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/version: 0.1.0
+  name: trimtab
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - nodes
+  - pods
+  verbs:
+  - list
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list
+- apiGroups:
+  - trimtab.dev
+  resources:
+  - rebalancepolicies
+  verbs:
+  - list
+- apiGroups:
+  - trimtab.dev
+  resources:
+  - rebalancepolicies/status
+  verbs:
+  - patch
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  - replicationcontrollers
+  - persistentvolumeclaims
+  - persistentvolumes
+  verbs:
+  - list
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  - replicasets
+  - statefulsets
+  verbs:
+  - list
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - list
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - csinodes
+  - volumeattachments
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - pods/eviction
+  - events
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  resourceNames:
+  - trimtab
+  verbs:
+  - list
+  - patch
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - pods
+  verbs:
+  - patch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - mutatingwebhookconfigurations
+  resourceNames:
+  - trimtab-steering
+  verbs:
+  - get
+  - patch
+- apiGroups:
+  - ''
+  resources:
+  - pods/status
+  verbs:
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/version: 0.1.0
+  name: trimtab
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: trimtab
+subjects:
+- kind: ServiceAccount
+  name: trimtab
+  namespace: trimtab
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/version: 0.1.0
+  name: trimtab
+  namespace: trimtab
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/version: 0.1.0
+  name: trimtab
+  namespace: trimtab
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: trimtab
+subjects:
+- kind: ServiceAccount
+  name: trimtab
+  namespace: trimtab
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: trimtab
+  namespace: trimtab
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/version: 0.1.0
+spec:
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/component: rebalancer
+  ports:
+  - name: webhook
+    port: 9443
+    targetPort: webhook
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: trimtab-1
+  namespace: trimtab
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/version: 0.1.0
+spec:
+  backoffLimit: 4
+  podFailurePolicy:
+    rules:
+    - action: FailJob
+      onExitCodes:
+        operator: In
+        values:
+        - 2
+    - action: Ignore
+      onPodConditions:
+      - type: DisruptionTarget
+        status: 'True'
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: rebalancer
+        app.kubernetes.io/instance: trimtab
+        app.kubernetes.io/name: trimtab
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: trimtab
+      restartPolicy: Never
+      terminationGracePeriodSeconds: 75
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: trimtab
+        image: trimtab:0.1.0
+        imagePullPolicy: IfNotPresent
+        args:
+        - run
+        - --wait-for-policy=2m
+        - --steer-service=trimtab:9443
+        ports:
+        - name: webhook
+          containerPort: 9443
+        resources:
+          limits:
+            memory: 2Gi
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop:
+            - ALL
+        volumeMounts:
+        - name: tmp
+          mountPath: /tmp
+      volumes:
+      - name: tmp
+        emptyDir:
+          medium: Memory
+          sizeLimit: 16Mi
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: trimtab-steering
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/version: 0.1.0
+    trimtab.dev/installation: trimtab

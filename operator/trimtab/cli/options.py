@@ -1,0 +1,80 @@
+"""Flags that several commands share, and what is made from them."""
+
+import signal
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from trimtab.kube.address import Address
+from trimtab.model.errors import InputError
+
+if TYPE_CHECKING:
+    from trimtab.kube.api import Api
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+output = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["table", "json", "yaml"]),
+    default="table",
+    show_default=True,
+)
+
+
+def cluster(command: Command) -> Command:
+    kubeconfig = click.option("--kubeconfig", metavar="FILE", help="As in kubectl.")
+    return kubeconfig(click.option("--context", metavar="NAME", help="As in kubectl.")(command))
+
+
+def steering(command: Command) -> Command:
+    address = click.option(
+        "--steer-address",
+        type=Address.parse,
+        metavar="HOST:PORT",
+        help="Where this process listens and the API server reaches it, to steer replacements.",
+    )
+    service = click.option(
+        "--steer-service",
+        type=Address.parse,
+        metavar="NAME:PORT",
+        help="In a pod: the Service that leads to this port of it, in place of --steer-address.",
+    )
+    bind_host = click.option(
+        "--bind-host",
+        default="",
+        envvar="TRIMTAB_BIND_HOST",
+        metavar="IP",
+        help="Where to listen for --steer-service and --http-port. [default: everywhere]",
+    )
+    return address(service(bind_host(command)))
+
+
+def steering_address(address: Address | None, service: Address | None, host: str) -> Address | None:
+    if address and service:
+        raise InputError("give --steer-address or --steer-service, not both")
+    return replace(service, host=host, service=service.host) if service else address
+
+
+def connect(kubeconfig: str | None, context: str | None) -> "Api":
+    # The Kubernetes client takes half a second to import, which planning from files is spared.
+    from trimtab.kube.api import Api
+    from trimtab.kube.kubeconfig import log_in
+
+    return Api(log_in(kubeconfig, context))
+
+
+def stop_on_signals() -> Callable[[], str | None]:
+    """From now on signals only ask to stop. Gives the function that tells whether one has."""
+    received: list[str] = []
+
+    def note(number: int, frame: object) -> None:
+        received.append(f"interrupted by {signal.Signals(number).name}")
+
+    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+        # Windows has no SIGHUP, and nohup asks for it to be ignored.
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, note)
+    return lambda: received[0] if received else None

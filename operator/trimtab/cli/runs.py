@@ -1,0 +1,71 @@
+"""What `trimtab run` does and prints."""
+
+from collections.abc import Callable
+
+import click
+import structlog
+
+from trimtab.controller.reconciler import Reconciler, await_policies
+from trimtab.cycle import Assignment, Cycle
+from trimtab.execution.observer import Observer
+from trimtab.kube.address import Address
+from trimtab.kube.api import Api
+from trimtab.kube.policy_store import PolicyStore
+from trimtab.model.errors import TrimtabError
+from trimtab.model.outcome import Ending
+from trimtab.model.plan import Plan
+from trimtab.model.policy import NamedPolicy
+from trimtab.report.data import Document, outcome_document, serialised
+from trimtab.report.table import outcome_table, plan_table
+
+log = structlog.get_logger()
+
+
+class Runs(Observer):
+    def __init__(
+        self, api: Api, address: Address | None, output: str, stopped: Callable[[], str | None]
+    ) -> None:
+        self._api, self._address, self._output, self._stopped = api, address, output, stopped
+        self._cycle = Cycle(api, stopped)
+
+    def planned(self, plan: Plan, held_by: str) -> None:
+        self._say(f"{plan_table(plan)}\n")
+
+    def of_file(self, policy: NamedPolicy) -> None:
+        outcome = self._cycle.run(Assignment(policy), self._address, self)
+        self._say(outcome_table(outcome))
+        self._emit(outcome_document(outcome))
+        if outcome.ending is Ending.FAILED:
+            raise TrimtabError(outcome.message)
+
+    def of_cluster(self, patience: float) -> None:
+        policies = await_policies(PolicyStore(self._api), patience, self._stopped, at_least=1)
+        if not policies:
+            log.warning("the cluster has no RebalancePolicy; create one, or pass --policy")
+            self._cycle.recover()
+        documents, errors = [], []
+        for policy in policies:
+            self._say(f"RebalancePolicy {policy.name}\n")
+            done = Reconciler(self._api, self._cycle, policy, self).reconcile(self._address)
+            document: Document = {"name": policy.name, "error": done.error and str(done.error)}
+            if done.outcome:
+                self._say(f"{outcome_table(done.outcome)}\n")
+                document |= outcome_document(done.outcome)
+            documents.append(document)
+            if done.error:
+                errors.append(type(done.error)(f"RebalancePolicy {policy.name}: {done.error}"))
+            if self._stopped():
+                break
+        self._emit({"policies": documents})
+        for error in errors[:-1]:
+            log.error(str(error))
+        if errors or self._stopped():
+            raise errors[-1] if errors else TrimtabError(self._stopped())
+
+    def _say(self, text: str) -> None:
+        if self._output == "table":
+            click.echo(text)
+
+    def _emit(self, document: Document) -> None:
+        if self._output != "table":
+            click.echo(serialised(document, self._output))

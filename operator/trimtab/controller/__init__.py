@@ -1,0 +1,1 @@
+"""Acts on the policies stored in the cluster: once, or as an operator."""

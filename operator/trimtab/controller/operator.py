@@ -1,0 +1,140 @@
+"""The operator's loop: cycles run one at a time, each when its policy is due."""
+
+import gc
+import math
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+import structlog
+
+from trimtab.controller.changes import Changes
+from trimtab.controller.metrics import Meter, Metrics
+from trimtab.controller.probes import serve_probes
+from trimtab.controller.reconciler import Reconciled, Reconciler, await_policies
+from trimtab.controller.timing import FIRST_RETRY, Timer
+from trimtab.controller.watches import WATCHED, Watches
+from trimtab.cycle import Cycle
+from trimtab.kube.address import Address
+from trimtab.kube.api import Api
+from trimtab.kube.policy_store import PolicyStore, StoredPolicy
+from trimtab.model.errors import TrimtabError
+from trimtab.model.policy import Policy, Schedule
+from trimtab.model.refusal import Reason
+from trimtab.model.units import seconds
+
+_TICK = 0.25
+_CRD_WAIT = 10
+_CLEAN_UP_EVERY = 60
+
+log = structlog.get_logger()
+
+
+class Operator:
+    def __init__(
+        self,
+        api: Api,
+        address: Address | None,
+        watch_period: int,
+        stopped: Callable[[], str | None],
+    ) -> None:
+        self._api, self._address, self._stopped = api, address, stopped
+        self._cycle, self._store = Cycle(api, stopped), PolicyStore(api)
+        self._changes = Changes()
+        self._watches = Watches(api, self._changes, watch_period)
+        self._metrics = Metrics(
+            self._changes.oldest_gate_seconds, lambda: not self._watches.stale()
+        )
+        self._policies: dict[str, StoredPolicy] = {}
+        self._timers: dict[str, Timer] = {}
+        self._cleaned_up: float | None = None
+
+    def run(self, probes: Address | None) -> None:
+        with ExitStack() as undo:
+            if probes:
+                undo.enter_context(closing(serve_probes(probes, self._watches, self._metrics)))
+            await_policies(self._store, _CRD_WAIT, self._stopped, at_least=0)
+            for resource in WATCHED:
+                self._api.require("watch", resource)
+            undo.enter_context(closing(self._watches)).start()
+            log.info("the operator has started")
+            while not self._stopped():
+                try:
+                    self._turn()
+                except TrimtabError as error:
+                    log.error(str(error))
+                    self._changes.in_policies.set()
+                    self._pause(FIRST_RETRY / 2)
+        log.info("the operator has stopped", reason=self._stopped())
+
+    def _pause(self, length: float) -> None:
+        until = time.monotonic() + length
+        while time.monotonic() < until and not self._stopped():
+            time.sleep(_TICK)
+
+    def _turn(self) -> None:
+        self._clean_up_if_needed()
+        if self._changes.in_policies.wait(_TICK):
+            self._read_policies()
+        for uid in list(self._policies):
+            self._note_changes()
+            due = self._timers[uid].is_due(time.monotonic(), time.time())
+            # A change made before the watches are open would go unseen until the next interval.
+            if due and self._watches.synced and not self._stopped():
+                self._reconcile(self._policies[uid])
+                gc.collect()  # The command line has made the collector lazy.
+
+    def _clean_up_if_needed(self) -> None:
+        """At the start, and whenever a gate outlives a run, whatever the policies say."""
+        now, last = time.monotonic(), self._cleaned_up
+        if last is None or (self._changes.oldest_gate_seconds() and now > last + _CLEAN_UP_EVERY):
+            self._cleaned_up = now
+            self._cycle.recover()
+
+    def _read_policies(self) -> None:
+        self._changes.in_policies.clear()
+        before, self._policies = self._policies, {each.uid: each for each in self._store.all()}
+
+        def versions(policies: dict[str, StoredPolicy]) -> dict[str, int]:
+            return {uid: policy.generation for uid, policy in policies.items()}
+
+        # One policy's scope and mode decide what the younger ones may move.
+        edited = versions(before) != versions(self._policies)
+        self._timers = {
+            uid: Timer(policy.spec.schedule if isinstance(policy.spec, Policy) else Schedule())
+            if edited or policy.requested_at != before[uid].requested_at
+            else self._timers[uid]
+            for uid, policy in self._policies.items()
+        }
+        self._metrics.keep_only({policy.name for policy in self._policies.values()})
+
+    def _note_changes(self) -> None:
+        if self._changes.in_cluster.is_set():
+            self._changes.in_cluster.clear()
+            for timer in self._timers.values():
+                timer.changed(time.monotonic())
+
+    def _reconcile(self, policy: StoredPolicy) -> None:
+        # Read again, for the status: a one-shot run may have written it.
+        for current in self._store.all(fieldSelector=f"metadata.name={policy.name}"):
+            timer, started = self._timers[policy.uid], time.monotonic()
+            timer.started()
+            meter = Meter(self._metrics, policy.name)
+            done = Reconciler(self._api, self._cycle, current, meter).reconcile(self._address)
+            now = time.monotonic()
+            timer.finished(now, done.error is not None, _until_of_age(current, done))
+            self._metrics.cycle_ended(policy.name, done.status, now - started)
+            if done.error:
+                log.error(str(done.error), policy=policy.name)
+            elif done.outcome:
+                ending, evictions = done.outcome.ending.value, done.outcome.evictions
+                log.info("cycle finished", policy=policy.name, ending=ending, evictions=evictions)
+
+
+def _until_of_age(policy: StoredPolicy, done: Reconciled) -> float:
+    """No watch event tells when a pod has become old enough to move."""
+    plan, spec = done.remaining, policy.spec
+    if not (plan and isinstance(spec, Policy)) or all(finding.met for finding in plan.findings):
+        return math.inf
+    young = any(refusal.reason is Reason.TOO_YOUNG for refusal in plan.refusals)
+    return seconds(spec.protect.min_pod_age) if young else math.inf

@@ -1,0 +1,182 @@
+"""One cycle of a stored policy, with its status and Events."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+
+from trimtab.cycle import Assignment, Cycle
+from trimtab.execution.observer import Observer
+from trimtab.kube.address import Address
+from trimtab.kube.api import Api
+from trimtab.kube.events import post_event
+from trimtab.kube.policy_store import PolicyStore, StoredPolicy
+from trimtab.model.errors import ClusterError, ForbiddenError, InputError, TrimtabError
+from trimtab.model.objects import OwnerRef
+from trimtab.model.outcome import Attempt, Ending, Outcome, Result
+from trimtab.model.plan import Plan
+from trimtab.model.policy import GROUP, KIND, NamedPolicy, Policy
+from trimtab.model.snapshot import Snapshot
+from trimtab.model.status import Status
+from trimtab.planning.history import History
+from trimtab.report.status import StatusWriter
+from trimtab.report.table import summary
+from trimtab.report.text import counted
+
+NO_CRD = "the RebalancePolicy CRD is not installed; apply manifests/crd.yaml, or install the chart"
+_EVENT_REASONS = {
+    Result.LANDED: "Moved",
+    Result.AS_GOOD: "Moved",
+    Result.REFUSED: "EvictionRefused",
+}
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Reconciled:
+    status: Status
+    outcome: Outcome | None
+    error: TrimtabError | None
+    remaining: Plan | None
+    """What there is to do now."""
+
+
+def await_policies(
+    store: PolicyStore, seconds: float, stopped: Callable[[], object], at_least: int
+) -> list[StoredPolicy]:
+    """In one `helm install`, the pod can start before the CRD and the policy exist."""
+    give_up = time.monotonic() + seconds
+    while True:
+        policies = store.all() if store.installed() else None
+        if policies is not None and len(policies) >= at_least:
+            return policies
+        if time.monotonic() > give_up or stopped():
+            if policies is None:
+                raise TrimtabError(NO_CRD)
+            return policies
+        time.sleep(0.5)
+
+
+class Reconciler(Observer):
+    """`observer` sees all that this does."""
+
+    def __init__(self, api: Api, cycle: Cycle, stored: StoredPolicy, observer: Observer) -> None:
+        self._api, self._cycle, self._stored, self._observer = api, cycle, stored, observer
+        self._store = PolicyStore(api)
+        self._writer = StatusWriter(stored.status, stored.generation)
+        self._history = History()
+        self._seniors: list[NamedPolicy] = []
+        self._remaining: Plan | None = None
+
+    def reconcile(self, address: Address | None) -> Reconciled:
+        outcome, error = None, None
+        with structlog.contextvars.bound_contextvars(policy=self._stored.name):
+            try:
+                outcome = self._run(address)
+                if outcome.ending is Ending.FAILED:
+                    raise (ForbiddenError if outcome.forbidden else TrimtabError)(outcome.message)
+            except TrimtabError as failure:
+                error = failure
+            reason = _reason(error)
+            stalled = isinstance(error, InputError | ForbiddenError)
+            self._writer.finished(
+                self._stored.requested_at, reason, str(error or ""), stalled, time.time()
+            )
+            if error and not outcome and self._is_news("Ready"):
+                self._event(reason, str(error), warning=True)
+            try:
+                self._store.write_status(self._stored, self._writer.status)
+            except ClusterError as failure:
+                error = error or failure
+        return Reconciled(self._writer.status, outcome, error, self._remaining)
+
+    def _run(self, address: Address | None) -> Outcome:
+        if not isinstance(spec := self._stored.spec, Policy):
+            raise InputError(str(spec))
+        started, self._seniors = time.time(), self._seniors_among(self._store.all())
+        assignment = Assignment(NamedPolicy(self._stored.name, spec), self._seniors, self._recalled)
+        outcome = self._cycle.run(assignment, address, self)
+        if not outcome.attempts:
+            if (
+                outcome.plan.moves
+                and outcome.ending is Ending.REPORTED
+                and self._is_news("Balanced")
+            ):
+                moves = counted(len(outcome.plan.moves), "eviction")
+                self._event("Planned", f"{moves} planned, and none made: {outcome.message}")
+            return outcome
+        self._writer.ran(outcome, started, time.time())
+        failed = outcome.ending is Ending.FAILED
+        self._event(outcome.ending, f"{summary(outcome)}. {outcome.message}".strip(), failed)
+        with suppress(TrimtabError):  # The run's own result matters more.
+            self._note(self._cycle.look_again(assignment, outcome, self), "")
+        return outcome
+
+    def _seniors_among(self, policies: Sequence[StoredPolicy]) -> list[NamedPolicy]:
+        """A suspended policy keeps its claim: pausing one must not let its opposite loose."""
+        seniors = []
+        for other in policies:
+            if other.uid == self._stored.uid:
+                break
+            if isinstance(other.spec, Policy) and other.spec.mode == "Apply":
+                seniors.append(NamedPolicy(other.name, other.spec))
+        return seniors
+
+    def _recalled(self) -> str | None:
+        policies = self._store.all()
+        current = next((each for each in policies if each.uid == self._stored.uid), None)
+        if current is None:
+            return "the policy was deleted"
+        if current.generation != self._stored.generation:
+            barred = isinstance(current.spec, Policy) and current.spec.bars_evictions(time.time())
+            return barred or "the policy changed"
+        return None if self._seniors_among(policies) == self._seniors else "an older policy changed"
+
+    def saw(self, snapshot: Snapshot, history: History) -> None:
+        self._history = history
+        self._observer.saw(snapshot, history)
+
+    def planned(self, plan: Plan, held_by: str) -> None:
+        self._note(plan, held_by)
+        if plan.moves and not held_by:
+            self._writer.reconciling(plan, time.time())
+            self._store.write_status(self._stored, self._writer.status)
+        self._observer.planned(plan, held_by)
+
+    def _note(self, plan: Plan, held_by: str) -> None:
+        self._remaining = plan
+        self._writer.planned(plan, self._history, held_by, time.time())
+
+    def attempted(self, attempts: Sequence[Attempt]) -> None:
+        for attempt in attempts:
+            move, reason = attempt.move, _EVENT_REASONS.get(attempt.result, attempt.result)
+            what = f"{move.pod.name} from {move.source} to {attempt.node or move.target}"
+            why = f"policy {self._stored.name}: {move.reason}"
+            message = ": ".join(filter(None, (f"{what} ({why})", attempt.message)))
+            if move.owner and attempt.result is not Result.GONE:
+                post_event(
+                    self._api, move.owner, move.pod.namespace, reason, message, reason != "Moved"
+                )
+        self._observer.attempted(attempts)
+
+    def _is_news(self, condition: str) -> bool:
+        before, after = (
+            [each.message for each in status.conditions if each.type == condition]
+            for status in (self._stored.status, self._writer.status)
+        )
+        return before != after
+
+    def _event(self, reason: str, message: str, warning: bool = False) -> None:
+        about = OwnerRef(KIND, self._stored.name, self._stored.uid, GROUP)
+        post_event(self._api, about, "", reason, message, warning)
+
+
+def _reason(error: TrimtabError | None) -> str:
+    if isinstance(error, InputError):
+        return "InvalidPolicy"
+    if isinstance(error, ForbiddenError):
+        return "Forbidden"
+    return "CycleFailed" if error else "CycleFinished"

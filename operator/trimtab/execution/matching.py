@@ -1,0 +1,70 @@
+"""Works out which new pod replaces which evicted one."""
+
+from collections.abc import Sequence
+
+import structlog
+
+from trimtab.execution.flight import Flight
+from trimtab.execution.ports import Cluster
+from trimtab.execution.view import View
+from trimtab.model import names
+from trimtab.model.objects import Pod
+
+log = structlog.get_logger()
+
+
+class Matcher:
+    def __init__(
+        self, victims: Sequence[Pod], flights: Sequence[Flight], view: View, cluster: Cluster
+    ) -> None:
+        self._victims, self._flights, self._view, self._cluster = victims, flights, view, cluster
+        self.seen_gated: set[str] = set()
+
+    def siblings_unchanged(self) -> bool:
+        """Whether the victims' workloads have the same pods, as ready as they were rechecked."""
+
+        def state(pods: Sequence[Pod]) -> dict[str, bool]:
+            live = (pod for pod in pods if not (pod.terminating or pod.finished))
+            return {pod.uid: pod.ready_since is not None for pod in live}
+
+        controllers = {pod.controller for pod in self._victims}
+        before = [pod for pod in self._view.snapshot.pods if pod.controller in controllers]
+        return state(before) == state(self._view.siblings(self._victims))
+
+    def observe(self, now: float) -> None:
+        """Also lets go at once of gated pods that nobody asked for."""
+        known, siblings = self._view.snapshot.pods_by_uid, self._view.siblings(self._victims)
+        newcomers = {pod.uid: pod for pod in siblings if pod.uid not in known}
+        self.seen_gated |= {uid for uid, pod in newcomers.items() if _is_gated(pod)}
+        for flight in self._flights:
+            flight.follow(newcomers.pop(flight.new.uid, None) if flight.new else None, now)
+        spare = [pod for pod in newcomers.values() if not (pod.terminating or pod.finished)]
+        for flight in self._flights:
+            if flight.new or flight.superseded:
+                continue
+            if candidates := list(filter(flight.could_be, spare)):
+                # Unsteered twins may have crossed over, and each still be where one was wanted.
+                target = flight.move.target
+                best = max(candidates, key=lambda pod: (_is_gated(pod), pod.node == target))
+                spare.remove(best)
+                flight.follow(best, now)
+            else:
+                flight.superseded = self._needs_no_replacement(flight.move.pod, siblings)
+        for pod in filter(_is_gated, spare):
+            self._cluster.release(pod)
+            log.info("released a pod that is no replacement", pod=pod.key)
+
+    def _needs_no_replacement(self, pod: Pod, siblings: Sequence[Pod]) -> bool:
+        """After a scale-down, in a rollout, or when the workload has been deleted."""
+        before = self._view.snapshot.owner_of(pod)
+        if before is None:
+            return False
+        if (owner := self._cluster.owner(before)) is None or owner.terminating:
+            return True
+        own = (each for each in siblings if each.controller == pod.controller)
+        live = sum(not (each.terminating or each.finished or each.uid == pod.uid) for each in own)
+        return owner.replicas is not None and live >= owner.replicas
+
+
+def _is_gated(pod: Pod) -> bool:
+    return names.STEERING_GATE in pod.gates

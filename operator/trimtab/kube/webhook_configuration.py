@@ -1,0 +1,61 @@
+"""The MutatingWebhookConfiguration. An installation brings its own; otherwise a run makes one."""
+
+from typing import Any
+
+import msgspec
+
+from trimtab.kube.api import MERGE_PATCH, Api, Resource
+
+NAME = "trimtab-steering"
+INSTALLATION = "trimtab.dev/installation"
+"""A label on the installation's configuration. Its value is the installation's namespace."""
+_COLLECTION = Resource("admissionregistration.k8s.io", "mutatingwebhookconfigurations")
+_RESOURCE = Resource(_COLLECTION.group, _COLLECTION.plural, name=NAME)
+
+Hooks = list[dict[str, Any]]
+
+
+class _Metadata(msgspec.Struct, rename="camel"):
+    resource_version: str
+    labels: dict[str, str] = {}
+
+
+class Configuration(msgspec.Struct):
+    metadata: _Metadata
+    webhooks: Hooks = []
+
+    @property
+    def installation(self) -> str | None:
+        return self.metadata.labels.get(INSTALLATION)
+
+    @property
+    def is_leftover(self) -> bool:
+        return bool(self.webhooks) or not self.installation
+
+
+def find(api: Api) -> Configuration | None:
+    """Who may not even look at it does not steer, and one left by someone else fails open."""
+    response = api.insist("get", _RESOURCE).checked(403, 404)
+    return response.decoded(Configuration) if response.code == 200 else None
+
+
+def arm(api: Api, hooks: Hooks) -> Configuration:
+    if find(api):
+        return api.insist("patch", _RESOURCE, {"webhooks": hooks}, media=MERGE_PATCH).decoded(
+            Configuration
+        )
+    for verb in ("get", "patch", "delete"):
+        api.require(verb, _RESOURCE)
+    metadata = {"name": NAME, "labels": {"app.kubernetes.io/name": "trimtab"}}
+    body = {"metadata": metadata, "webhooks": hooks}
+    return api.send("create", _COLLECTION, body).decoded(Configuration)
+
+
+def disarm(api: Api, seen: Configuration) -> None:
+    """Unless it has changed since: whoever took the Lease over may have armed it anew."""
+    unchanged = {"resourceVersion": seen.metadata.resource_version}
+    if seen.installation:
+        change = {"metadata": unchanged, "webhooks": None}
+        api.insist("patch", _RESOURCE, change, media=MERGE_PATCH).checked(404, 409)
+    else:
+        api.insist("delete", _RESOURCE, {"preconditions": unchanged}).checked(404, 409)

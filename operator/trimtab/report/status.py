@@ -1,0 +1,155 @@
+"""Maps what a cycle found and did to a policy's status."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import islice
+
+from msgspec.structs import replace
+
+from trimtab.model import status as model
+from trimtab.model.outcome import Outcome, Result
+from trimtab.model.plan import Plan
+from trimtab.model.refusal import Reason, Refusal
+from trimtab.model.status import Condition, Status
+from trimtab.planning.history import History
+from trimtab.report.text import counted
+
+_LONGEST_MESSAGE = 1024
+_ORDER = ("Ready", "Balanced", "Reconciling", "Stalled", "Conflicted")
+
+
+class StatusWriter:
+    """Builds on the previous status, so that what a cycle could not learn stays as it was."""
+
+    def __init__(self, status: Status, generation: int) -> None:
+        self.status, self._generation = status, generation
+
+    def reconciling(self, plan: Plan, now: float) -> None:
+        message = f"Carrying out {counted(len(plan.moves), 'eviction')}."
+        self._set("Reconciling", True, "Evicting", message, now)
+
+    def planned(self, plan: Plan, history: History, held_by: str, now: float) -> None:
+        back_offs = sorted(history.record.active(now).items())[: model.MOST_BACK_OFFS]
+        self.status = replace(
+            self.status,
+            goals=tuple(
+                model.GoalStatus(goal.name, goal.before, goal.after) for goal in plan.goals
+            ),
+            plan=_plan(plan),
+            refusals=tuple(_refusals(plan)),
+            evictions_last_day=history.last_day,
+            back_offs=tuple(model.BackOffStatus(key, b.until, b.cause) for key, b in back_offs),
+        )
+        self._set("Balanced", *_balance(plan, held_by), now)
+        yielded = [each for each in plan.refusals if each.reason is Reason.OTHER_POLICY]
+        if yielded:
+            message = (
+                f"{counted(len(yielded), 'pod')} in scope cannot move, as {_example(yielded[0])}"
+            )
+            self._set("Conflicted", True, "OlderPolicy", message, now)
+        else:
+            self._set("Conflicted", False, "NoOverlap", "No older policy claims its pods.", now)
+
+    def ran(self, outcome: Outcome, started: float, now: float) -> None:
+        counts = Counter((each.move.workload, each.result) for each in outcome.attempts)
+        trouble_first = sorted(counts, key=lambda key: (key[1] is Result.LANDED, key))
+        results = (model.ResultCount(*key, counts[key]) for key in trouble_first)
+        run = model.RunStatus(
+            start_time=_time(started),
+            end_time=_time(now),
+            ending=outcome.ending,
+            message=outcome.message[:_LONGEST_MESSAGE],
+            steering=outcome.steering,
+            evictions=outcome.evictions,
+            landed_as_planned=outcome.landed,
+            results=tuple(islice(results, model.MOST_RESULTS)),
+        )
+        self.status = replace(self.status, last_run=run)
+
+    def finished(
+        self, requested_at: str | None, reason: str, failure: str, stalled: bool, now: float
+    ) -> None:
+        """`stalled` means that trying again cannot help until someone acts."""
+        self.status = replace(
+            self.status,
+            observed_generation=self._generation,
+            last_handled_requested_at=requested_at,
+            last_cycle_time=_time(now),
+        )
+        self._set("Ready", not failure, reason, failure or "The last cycle finished.", now)
+        self._set("Reconciling", False, "Idle", "No eviction is under way.", now)
+        stall = (reason, failure) if stalled else ("NotStalled", "Nothing needs mending.")
+        self._set("Stalled", stalled, *stall, now)
+
+    def _set(self, kind: str, holds: bool, reason: str, message: str, now: float) -> None:
+        conditions = {each.type: each for each in self.status.conditions}
+        old = conditions.get(kind)
+        since = old.last_transition_time if old and old.status == str(holds) else _time(now)
+        conditions[kind] = Condition(
+            kind,
+            "True" if holds else "False",
+            reason,
+            message[:_LONGEST_MESSAGE],
+            since,
+            self._generation,
+        )
+        ordered = tuple(conditions[each] for each in _ORDER if each in conditions)
+        self.status = replace(self.status, conditions=ordered)
+
+
+def _balance(plan: Plan, held_by: str) -> tuple[bool, str, str]:
+    if not any(goal.before for goal in plan.goals):
+        return True, "GoalsMet", "Every goal is met."
+    if plan.moves:
+        proof = "the proved minimum" if plan.optimal else f"at least {plan.lower_bound} are needed"
+        waiting = f"; {held_by}" if held_by else ""
+        return (
+            False,
+            "MovesPlanned",
+            f"{counted(len(plan.moves), 'eviction')} planned ({proof}){waiting}.",
+        )
+    for cut, message in plan.cut_short.items():
+        return False, cut, f"No eviction is planned: {message}."
+    first = plan.findings[0]
+    more = f" ({len(plan.findings) - 1} more rules are unmet)" * (len(plan.findings) > 1)
+    return False, "OutOfReach", f"{first.subject} stays skewed: {first.obstacles[0]}{more}."
+
+
+def _plan(plan: Plan) -> model.PlanStatus:
+    moves = (
+        model.MoveStatus(number, move.pod.key, move.source, move.target, move.reason)
+        for number, wave in enumerate(plan.waves, 1)
+        for move in wave.moves
+    )
+    unmet = (
+        model.Unmet(each.subject, each.topology_key, each.obstacles[: model.MOST_EXAMPLES])
+        for each in plan.findings
+        if not each.met
+    )
+    return model.PlanStatus(
+        evictions=len(plan.moves),
+        waves=len(plan.waves),
+        lower_bound=plan.lower_bound,
+        optimal=plan.optimal,
+        cut_short=tuple(plan.cut_short.values()),
+        moves=tuple(islice(moves, model.MOST_MOVES)),
+        unmet=tuple(islice(unmet, model.MOST_UNMET)),
+    )
+
+
+def _refusals(plan: Plan) -> Iterator[model.RefusalStatus]:
+    by_reason: dict[Reason, dict[str, Refusal]] = defaultdict(dict)
+    for refusal in plan.refusals:
+        by_reason[refusal.reason].setdefault(refusal.pod, refusal)
+    for reason, pods in sorted(by_reason.items()):
+        examples = map(_example, islice(pods.values(), model.MOST_EXAMPLES))
+        yield model.RefusalStatus(reason, len(pods), tuple(examples))
+
+
+def _example(refusal: Refusal) -> str:
+    return f"{refusal.pod}: {refusal.message}"[:_LONGEST_MESSAGE]
+
+
+def _time(moment: float) -> datetime:
+    return datetime.fromtimestamp(int(moment), UTC)

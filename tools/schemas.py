@@ -1,0 +1,189 @@
+"""The CRD, made from the Python policy and status; and the chart's schema, made from its values."""
+
+import json
+
+import msgspec
+from msgspec import inspect
+
+from trimtab.model import policy
+from trimtab.model.forms import FORMS
+from trimtab.model.status import Status
+
+# What the classes check in __post_init__, for the API server. A test gives both the same policies.
+RULES = {
+    policy.GoalEntry: (
+        f"[{', '.join(f'has(self.{goal})' for goal in policy.GoalEntry.__struct_encode_fields__)}]"
+        ".filter(named, named).size() == 1",
+        "name exactly one goal, as in `- spread: {}`",
+    ),
+    policy.Expression: (
+        "(has(self.values) && size(self.values) > 0) == (self.operator in ['In', 'NotIn'])",
+        "give values for In and NotIn, and none for Exists and DoesNotExist",
+    ),
+    policy.SpreadSettings: (
+        "self.topologyKeys.all(key, self.topologyKeys.exists_one(other, other == key))",
+        "topologyKeys lists a key twice; remove one",
+    ),
+    policy.Window: (
+        "self.start != self.end",
+        "start and end must differ; for a whole day write 00:00 and 24:00",
+    ),
+    policy.Schedule: (
+        "!has(self.interval) || duration(self.interval) >= duration('1s')",
+        "interval must be 1s or longer",
+    ),
+}
+_PLAIN = {inspect.StrType: "string", inspect.IntType: "integer", inspect.BoolType: "boolean"}
+
+
+def schema_of(node):
+    match node:
+        case inspect.Metadata():
+            return _annotated(schema_of(node.type), node.extra_json_schema)
+        case inspect.UnionType():
+            return schema_of(node.types[0])
+        case inspect.StructType():
+            return _object(node)
+        case inspect.VarTupleType():
+            return _set(type="array", items=schema_of(node.item_type), maxItems=node.max_length)
+        case inspect.DictType():
+            values = schema_of(node.value_type)
+            return _set(type="object", additionalProperties=values, maxProperties=node.max_length)
+        case inspect.LiteralType():
+            return {"type": "string", "enum": list(node.values)}
+        case inspect.DateTimeType():
+            return {"type": "string", "format": "date-time"}
+    limits = {"minimum": "ge", "maximum": "le", "maxLength": "max_length"}
+    return _set(type=_PLAIN[type(node)], **{k: getattr(node, v, None) for k, v in limits.items()})
+
+
+def _set(**fields):
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _rule(rule, message):
+    return {"x-kubernetes-validations": [{"rule": rule, "message": message}]}
+
+
+def _annotated(schema, extra):
+    if form := extra.get("title"):
+        # A CEL rule can say how to mend the value, where `pattern` would print the pattern.
+        rule = f"self.matches({json.dumps(f'^({FORMS[form].pattern})$', ensure_ascii=False)})"
+        if form == "time zone":
+            rule += " && timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0"
+        schema |= _rule(rule, f"must be {FORMS[form].fix}")
+    return _set(description=extra.get("description")) | schema
+
+
+def _object(node):
+    properties = {}
+    for field in node.fields:
+        properties[field.encode_name] = schema = schema_of(field.type)
+        if isinstance(field.default, msgspec.Struct):
+            schema["default"] = {}
+        elif field.default not in (msgspec.NODEFAULT, None, ()):
+            schema["default"] = json.loads(msgspec.json.encode(field.default))
+    required = [field.encode_name for field in node.fields if field.required] or None
+    rule = _rule(*RULES[node.cls]) if node.cls in RULES else {}
+    return _set(type="object", required=required, properties=properties) | rule
+
+
+def crd():
+    spec, status = (schema_of(inspect.type_info(each)) for each in (policy.Policy, Status))
+    status["properties"]["conditions"] |= {
+        "x-kubernetes-list-type": "map",
+        "x-kubernetes-list-map-keys": ["type"],
+    }
+
+    def column(name, path, kind="string", **more):
+        return {"name": name, "type": kind, "jsonPath": path, **more}
+
+    def condition(name, field):
+        return f'.status.conditions[?(@.type=="{name}")].{field}'
+
+    version = {
+        "name": policy.VERSION,
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": [
+            column("Mode", ".spec.mode"),
+            column("Ready", condition("Ready", "status")),
+            column("Balanced", condition("Balanced", "status")),
+            column("Moves", ".status.plan.evictions", "integer"),
+            column("Age", ".metadata.creationTimestamp", "date"),
+            column("Suspended", ".spec.suspend", "boolean", priority=1),
+            column("Message", condition("Balanced", "message"), priority=1),
+        ],
+        "schema": {
+            "openAPIV3Schema": {
+                "description": "What a balanced cluster is, and what Trimtab may do to get there.",
+                "type": "object",
+                "properties": {
+                    "spec": {"description": "If empty, it only reports.", "default": {}} | spec,
+                    "status": {"description": "What the last cycle found.", "default": {}} | status,
+                },
+            }
+        },
+    }
+    names = {"kind": policy.KIND, "plural": policy.PLURAL, "singular": policy.KIND.lower()}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{policy.PLURAL}.{policy.GROUP}"},
+        "spec": {
+            "group": policy.GROUP,
+            "scope": "Cluster",
+            "names": names | {"shortNames": ["rbp"]},
+            "versions": [version],
+        },
+    }
+
+
+_PORT = {"type": "integer", "minimum": 1024, "maximum": 65535}
+_TEXTS = {"type": "object", "additionalProperties": {"type": "string"}}
+_SPECIAL_VALUES = {
+    "kind": {"enum": ["Deployment", "Job", "CronJob"]},
+    "image.pullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
+    "image.digest": {"type": "string", "pattern": "^(sha256:[0-9a-f]{64})?$"},
+    "policy.name": {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"},
+    **dict.fromkeys(("steering.port", "metrics.port"), _PORT),
+    **{
+        name: {"type": "object"}
+        for name in ("resources", "podSecurityContext", "affinity", "global")
+    },
+}
+
+
+def values_schema(values):
+    """Each value has the type of its default. `global` is what a parent chart passes down."""
+    head = {"$schema": "http://json-schema.org/draft-07/schema#"}
+    return head | _value_schema(values | {"global": {}}, "")
+
+
+def _value_schema(value, path):
+    if path in _SPECIAL_VALUES:
+        return _SPECIAL_VALUES[path]
+    if path == "policy.spec":
+        return _closed(schema_of(inspect.type_info(policy.Policy)))
+    if isinstance(value, dict) and (not value or path.endswith(".labels")):
+        return _TEXTS
+    if isinstance(value, dict):
+        inner = {
+            key: _value_schema(each, f"{path}.{key}".lstrip(".")) for key, each in value.items()
+        }
+        return {"type": "object", "additionalProperties": False, "properties": inner}
+    kinds = {str: "string", bool: "boolean", int: "integer", list: "array"}
+    return {"type": kinds[type(value)]} | ({"minimum": 0} if type(value) is int else {})
+
+
+def _closed(schema):
+    """The API server drops unknown fields silently, and a dropped selector selects everything."""
+    dropped = ("description", "default", "x-kubernetes-validations")
+    closed = {key: value for key, value in schema.items() if key not in dropped}
+    if "items" in schema:
+        closed["items"] = _closed(schema["items"])
+    if "properties" in schema:
+        properties = {name: _closed(each) for name, each in schema["properties"].items()}
+        closed |= {"properties": properties, "additionalProperties": False}
+    return closed
