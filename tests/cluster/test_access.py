@@ -4,10 +4,11 @@ import json
 import subprocess
 
 import pytest
+from kubernetes.config import incluster_config
 
 from support.command import finish, trimtab
 from support.manifests import App, disk, node, policy, with_disks, zones
-from trimtab.kube import api
+from trimtab.kube import api, kubeconfig
 from trimtab.kube.cluster import LiveCluster
 from trimtab.kube.dumps import COMMAND
 from trimtab.kube.kubeconfig import log_in
@@ -115,3 +116,23 @@ def test_a_bad_policy_stops_a_run_before_its_first_request(stage, tmp_path):
     run = finish(stage.start("run", "--policy", path))
 
     assert (run.status, stage.requests()) == (2, [])
+
+
+def test_in_a_pod_the_service_account_is_used(stage, monkeypatch, tmp_path):
+    stage.set_up(zones("ab"))
+    (tmp_path / "token").write_text("trimtab-token")
+    (tmp_path / "namespace").write_text("tools")
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", tmp_path / "token")
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", stage.plane.certificate)
+    monkeypatch.setattr(kubeconfig, "_POD_NAMESPACE", tmp_path / "namespace")
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", stage.plane.url.rpartition(":")[2])
+
+    login = log_in(None, None)
+
+    assert (login.namespace, list(LiveCluster(api.Api(login)).snapshot().nodes)) == (
+        "tools",
+        ["a", "b"],
+    )

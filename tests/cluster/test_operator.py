@@ -207,3 +207,12 @@ def test_it_does_not_start_half_blind(stage, policies, lacking):
     assert {"crd": "CRD is not installed", "watch": "not allowed to watch pods"}[
         lacking
     ] in done.error
+
+
+def test_it_runs_as_a_user_with_no_name_as_in_the_image(stage, policies, monkeypatch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import pwd\npwd.getpwuid = {}.__getitem__\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    for name in ("LOGNAME", "USER", "LNAME", "USERNAME"):
+        monkeypatch.delenv(name, raising=False)
+
+    assert settled_operator(stage, policies).stop().logged("warning") == []

@@ -109,6 +109,7 @@ BAD_KUBECONFIGS = {
     ),
     "has no server": kubeconfig(server=None),
     "/nonexistent/cert": kubeconfig(**{"client-certificate": "/nonexistent/cert"}),
+    "PEM": kubeconfig(**{"client-certificate-data": "bm9uZQ==", "client-key-data": "bm9uZQ=="}),
     "credential plugin failed": kubeconfig(exec=PLUGIN),
 }
 

@@ -27,6 +27,8 @@ WATCHED = (
 _PLURAL_AT = {resource.path: resource.plural for resource in WATCHED}
 _STALE_AFTER_PERIODS = 3
 _RESTART_PAUSE = 2
+# Left to itself, kopf asks for the user's name, and the image's user has none.
+_IDENTITY: Any = "trimtab"
 
 log = structlog.get_logger()
 
@@ -98,6 +100,7 @@ class Watches:
                 registry=registry,
                 settings=settings,
                 standalone=True,
+                identity=_IDENTITY,
                 clusterwide=True,
                 stop_flag=self._stop,
             )

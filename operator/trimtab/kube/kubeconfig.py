@@ -57,7 +57,8 @@ class Login:
 def log_in(kubeconfig: str | None, context: str | None) -> Login:
     listed = kubeconfig or os.environ.get("KUBECONFIG")
     paths = [kubeconfig] if kubeconfig else (listed or "~/.kube/config").split(os.pathsep)
-    present = [path for path in paths if path and Path(path).expanduser().exists()]
+    # Unlike Path.expanduser, this one copes with a user who has no home.
+    present = [p for p in paths if p and Path(os.path.expanduser(p)).exists()]  # noqa: PTH111
     name = f"kubeconfig {os.pathsep.join(present or paths)}"
     if not present:
         if not (listed or context) and "KUBERNETES_SERVICE_HOST" in os.environ:
@@ -110,4 +111,6 @@ def _from_files(paths: list[str], context: str | None) -> Login:
         raise ValueError(f"the credential plugin failed: {complaint.getMessage()}")
     if not configuration.host:
         raise ValueError(f"the cluster of context {context} has no server")
-    return Login(configuration, loader.current_context["context"].get("namespace") or "default")
+    login = Login(configuration, loader.current_context["context"].get("namespace") or "default")
+    login.tls_context()  # A damaged certificate is the kubeconfig's fault, not the network's.
+    return login
