@@ -209,3 +209,14 @@ def test_the_api_server_accepts_the_manifests_without_a_warning(stage, policies,
 
     assert "clusterrole.rbac.authorization.k8s.io/trimtab" in applied
     assert len(examples.splitlines()) == len(list((manifests / "examples").iterdir()))
+
+
+def test_neither_a_rollback_loses_the_policy_nor_an_upgrade_strands_it_evicting(stage, release):
+    release.apply("install", policy=APPLY)
+    release.apply("upgrade", podLabels={"team": "sre"})
+
+    assert release.helm("rollback", "1").status == 0
+    assert stage.call("GET", f"{POLICIES}/default")["spec"]["mode"] == "Apply"
+
+    refused = release.helm("upgrade", CHART, "--set", "policy.enabled=false")
+    assert "kubectl delete rebalancepolicy default" in refused.err

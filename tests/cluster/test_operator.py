@@ -161,9 +161,10 @@ def test_one_lease_covers_the_operator_and_a_one_shot_run(stage, policies):
     Operator(stage)
     eventually(stage.evictions, "the operator's first eviction")
 
-    run = stage.run()
+    run = finish(stage.start("run"))
 
-    assert (run.status, run.results, len(stage.evictions())) == (0, [], 4)
+    assert (run.status, len(stage.evictions()), stage.fewest_ready("web")) == (0, 4, 5)
+    assert eventually(lambda: policies.status().get("lastRun"), "the run")["evictions"] == 4
 
 
 def test_probes_fail_while_watches_are_stale_and_a_change_made_meanwhile_is_not_lost(
@@ -216,3 +217,14 @@ def test_it_runs_as_a_user_with_no_name_as_in_the_image(stage, policies, monkeyp
         monkeypatch.delenv(name, raising=False)
 
     assert settled_operator(stage, policies).stop().logged("warning") == []
+
+
+def test_a_run_that_reaches_its_limit_does_not_start_the_next(stage, policies):
+    stage.set_up(zones("ab"), App("web", {"a": 8}))
+    operator = settled_operator(stage, policies, limits={"maxEvictions": 1})
+
+    await_rest(operator)
+    assert len(stage.evictions()) == 1
+
+    policies.cycle()
+    assert len(stage.evictions()) == 2

@@ -120,6 +120,7 @@ def test_no_crd_is_an_error_and_no_policy_a_warning(stage):
     Policies(stage).install_crd()
     done = run(stage)
     assert (done.status, done.json, len(done.logged("warning"))) == (0, {"policies": []}, 1)
+    assert finish(start(stage, "--wait-for-policy", "1s")).status == 1
 
 
 def test_a_job_can_start_before_its_crd_and_policy(stage):
@@ -242,3 +243,11 @@ def test_policies_share_a_budget(stage, policies):
 
     assert len(stage.evictions()) == 1
     assert "Budget" in [each["reason"] for each in policies.status("y")["refusals"]]
+
+
+def test_the_retry_of_a_failed_run_does_not_get_its_limit_anew(stage, policies):
+    stage.set_up(zones("ab"), App("api", {"a": 2}), App("web", {"a": 2}))
+    stage.kubelets.starts = lambda pod: False
+    policies.create(limits={"maxEvictions": 1}, execution={"readyTimeout": "1s"})
+
+    assert ([run(stage).status for _ in range(2)], len(stage.evictions())) == ([1, 0], 1)

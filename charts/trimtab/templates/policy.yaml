@@ -1,3 +1,12 @@
+{{- if .Capabilities.APIVersions.Has "trimtab.dev/v1alpha1" }}
+{{- range (lookup "trimtab.dev/v1alpha1" "RebalancePolicy" "" "").items }}
+{{- $ours := eq (dig "annotations" "meta.helm.sh/release-name" "" .metadata) $.Release.Name }}
+{{- $wanted := and $.Values.policy.enabled (eq .metadata.name $.Values.policy.name) }}
+{{- if and $ours (not $wanted) (eq .spec.mode "Apply") }}
+{{- fail (printf "this release's earlier policy would go on evicting; first run: kubectl delete rebalancepolicy %s" .metadata.name) }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- if .Values.policy.enabled }}
 {{- if and (not .Values.steering.enabled) (eq (dig "execution" "steering" "" .Values.policy.spec) "Nominate") }}
 {{- fail "policy.spec.execution.steering: Nominate needs steering.enabled=true" }}
@@ -23,10 +32,12 @@ metadata:
   name: {{ .Values.policy.name | quote }}
   labels:
     {{- include "trimtab.labels" . | nindent 4 }}
-  {{- if $withCrd }}
-  # Helm cannot create an object together with its CRD. So the first time it is a hook, marked as
-  # the release's own so that later upgrades adopt it.
   annotations:
+    # Or a rollback to the first revision, which has it only as a hook, would delete it.
+    helm.sh/resource-policy: keep
+  {{- if $withCrd }}
+    # Helm cannot create an object together with its CRD. So the first time it is a hook, marked as
+    # the release's own so that later upgrades adopt it.
     helm.sh/hook: post-install,post-upgrade
     meta.helm.sh/release-name: {{ .Release.Name | quote }}
     meta.helm.sh/release-namespace: {{ .Release.Namespace | quote }}

@@ -40,6 +40,8 @@ class Runs(Observer):
 
     def of_cluster(self, patience: float) -> None:
         policies = await_policies(PolicyStore(self._api), patience, self._stopped, at_least=1)
+        if patience and not policies:
+            raise TrimtabError(self._stopped() or "no RebalancePolicy appeared in time")
         if not policies:
             log.warning("the cluster has no RebalancePolicy; create one, or pass --policy")
             self._cycle.recover()

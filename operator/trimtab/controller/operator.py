@@ -19,6 +19,7 @@ from trimtab.kube.address import Address
 from trimtab.kube.api import Api
 from trimtab.kube.policy_store import PolicyStore, StoredPolicy
 from trimtab.model.errors import TrimtabError
+from trimtab.model.plan import Cut
 from trimtab.model.policy import Policy, Schedule
 from trimtab.model.refusal import Reason
 from trimtab.model.units import seconds
@@ -123,12 +124,22 @@ class Operator:
             done = Reconciler(self._api, self._cycle, current, meter).reconcile(self._address)
             now = time.monotonic()
             timer.finished(now, done.error is not None, _until_of_age(current, done))
+            if _has_done_enough(current, done):
+                timer.sit_out(now)
             self._metrics.cycle_ended(policy.name, done.status, now - started)
             if done.error:
                 log.error(str(done.error), policy=policy.name)
             elif done.outcome:
                 ending, evictions = done.outcome.ending.value, done.outcome.evictions
                 log.info("cycle finished", policy=policy.name, ending=ending, evictions=evictions)
+
+
+def _has_done_enough(policy: StoredPolicy, done: Reconciled) -> bool:
+    """A run's own evictions would start the next at once, and make its limits meaningless."""
+    if not (done.outcome and done.outcome.evictions and isinstance(policy.spec, Policy)):
+        return False
+    spent = done.outcome.evictions >= policy.spec.limits.max_evictions
+    return spent or done.error is not None or Cut.EVICTIONS in done.outcome.plan.cut_short
 
 
 def _until_of_age(policy: StoredPolicy, done: Reconciled) -> float:

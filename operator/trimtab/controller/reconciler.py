@@ -13,7 +13,7 @@ from trimtab.kube.address import Address
 from trimtab.kube.api import Api
 from trimtab.kube.events import post_event
 from trimtab.kube.policy_store import PolicyStore, StoredPolicy
-from trimtab.model.errors import ClusterError, ForbiddenError, InputError, TrimtabError
+from trimtab.model.errors import BusyError, ClusterError, ForbiddenError, InputError, TrimtabError
 from trimtab.model.objects import OwnerRef
 from trimtab.model.outcome import Attempt, Ending, Outcome, Result
 from trimtab.model.plan import Plan
@@ -78,6 +78,8 @@ class Reconciler(Observer):
                 outcome = self._run(address)
                 if outcome.ending is Ending.FAILED:
                     raise (ForbiddenError if outcome.forbidden else TrimtabError)(outcome.message)
+            except BusyError as busy:  # The status is the holder's to write.
+                return Reconciled(self._stored.status, None, busy, None)
             except TrimtabError as failure:
                 error = failure
             reason = _reason(error)

@@ -48,3 +48,7 @@ class Timer:
         retry = min(interval, FIRST_RETRY << min(self._failures - 1, 16)) if failed else math.inf
         self._due = now + min(interval, retry, look_again_in)
         self._rested = now + (retry if failed else SHORTEST_PAUSE)
+
+    def sit_out(self, now: float) -> None:
+        """No cycle for a whole interval, whatever changes in the cluster."""
+        self._due = self._rested = now + seconds(self.schedule.interval)

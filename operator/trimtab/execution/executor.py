@@ -60,7 +60,7 @@ class Executor:
                 str(error),
                 isinstance(error, ForbiddenError),
             )
-        if not self._world.stopped():  # An interrupted run's successor goes on with its counts.
+        if ending is not Ending.FAILED:  # A retry goes on with the counts of the run that failed.
             with suppress(TrimtabError):
                 self._enter(self._ledger(), 0, Spent())
         return Outcome(

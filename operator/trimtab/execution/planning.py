@@ -47,7 +47,7 @@ def plan_aloud(
 def _warn_of_absent_keys(snapshot: Snapshot, policy: Policy) -> None:
     """A mistyped key would pass for a balanced cluster. Having no zones is no mistake."""
     keys = {key for goal in policy.goals if goal.spread for key in goal.spread.topology_keys}
-    for key in sorted(keys - {names.ZONE}):
+    for key in sorted(keys - {names.ZONE, names.HOSTNAME}):
         if all(node.topology(key) is None for node in snapshot.nodes.values()):
             labels = sorted({label for node in snapshot.nodes.values() for label in node.labels})
             hint = "".join(

@@ -59,7 +59,10 @@ class PolicyStore:
     def write_status(self, policy: StoredPolicy, status: Status) -> None:
         """A policy that has been deleted meanwhile is no error."""
         resource = Resource(GROUP, PLURAL, "", policy.name, "status", VERSION)
-        change = {"metadata": {"uid": policy.uid}, "status": status}
+        fields = msgspec.to_builtins(status)
+        if status.last_run == policy.status.last_run:  # Another process may have a newer one.
+            del fields["lastRun"]
+        change = {"metadata": {"uid": policy.uid}, "status": fields}
         self._api.insist("patch", resource, change, media=MERGE_PATCH).checked(404, 409)
 
     def delete(self, name: str) -> None:

@@ -48,7 +48,7 @@ def descend_rank(
     groups = sorted(
         {group for want in unmet for group in want.bound.weights} & layout.deltas.keys()
     )
-    if scarce:
+    if scarce or not groups:
         _best_gains_first(layout, groups, floors, deadline)
         return layout.score() != before
     typical = problem.capacity.size.mean(axis=1)
