@@ -13,7 +13,7 @@ from support.manifests import (
     taint,
 )
 
-APPS = ("red", "green", "blue")
+HUES = ("red", "green", "blue")
 NAMESPACES = {"default": {}, "team": {"team": "yes"}}
 LEGACY_ZONE = "failure-domain.beta.kubernetes.io/zone"
 GPU = "example.com/gpu"
@@ -71,7 +71,7 @@ def random_pod(dice, name, odds):
         spec |= maybe(lambda dice: mounting(*dice.sample(CLAIMS, dice.randint(1, 2)))) or {}
     if "initContainers" not in spec and dice.random() < odds:
         spec["resources"] = {"requests": {"cpu": dice.choice(["3", "5"])}}
-    labels = {"app": dice.choice(APPS), "track": dice.choice(["old", "new"])}
+    labels = {"hue": dice.choice(HUES), "track": dice.choice(["old", "new"])}
     return resource("Pod", name, {"namespace": namespace, "labels": labels}, spec=spec)
 
 
@@ -120,8 +120,8 @@ def _node_affinity(dice):
 
 
 def _selector(dice):
-    choices = [{"matchLabels": {"app": app}} for app in APPS * 2]
-    choices += [{"matchExpressions": [expression("app", "NotIn", "red")]}, {}, None]
+    choices = [{"matchLabels": {"hue": hue}} for hue in HUES * 2]
+    choices += [{"matchExpressions": [expression("hue", "NotIn", "red")]}, {}, None]
     selector = dice.choice(choices)
     keys = {"matchLabelKeys": ["track"]} if selector is not None and dice.random() < 0.25 else {}
     return {"labelSelector": selector, **keys}

@@ -7,7 +7,7 @@ from uuid import uuid4
 import yaml
 
 from support import command
-from support.control_plane import eventually, free_port
+from support.control_plane import SHUNNED, eventually, free_port
 from support.manifests import App, policy, resource
 from support.policies import POLICIES
 
@@ -107,20 +107,22 @@ class Stage:
         return self.call("POST", path, item, tolerate)
 
     def set_up(self, *things):
-        """Nodes stay cordoned while pods are bound by hand, which keeps the scheduler out."""
+        """The scheduler shuns the nodes until the pods have been bound by hand."""
         items = [item for each in things for item in (each if isinstance(each, list) else [each])]
         apps = [item for item in items if isinstance(item, App)]
         others = [item for item in items if not isinstance(item, App)]
         nodes = [item for item in others if item["kind"] == "Node"]
         for item in others:
-            cordon = {"spec": item["spec"] | {"unschedulable": True}} if item in nodes else {}
-            self.create(item | cordon, tolerate=[409])
+            shunned = {"labels": item["metadata"].get("labels", {}) | {SHUNNED: "for-now"}}
+            self.create(
+                item | {"metadata": item["metadata"] | shunned} if item in nodes else item, [409]
+            )
         eventually(self._claims_bound, "bound claims")
         for app in apps:
             self._deploy(app)
         eventually(lambda: all([self._bound(app) for app in apps]), "the starting layout")  # noqa: C419
-        for item in nodes:
-            self.patch_node(item["metadata"]["name"], spec={"unschedulable": False} | item["spec"])
+        for meta in (item["metadata"] for item in nodes):
+            self.patch_node(meta["name"], metadata={"labels": {SHUNNED: None} | meta["labels"]})
         self.settle()
 
     def _claims_bound(self):
