@@ -55,11 +55,8 @@ class Executor:
         except _HaltError as halt:
             ending, message = halt.ending, str(halt)
         except TrimtabError as error:
-            ending, message, forbidden = (
-                Ending.FAILED,
-                str(error),
-                isinstance(error, ForbiddenError),
-            )
+            ending, message = Ending.FAILED, str(error)
+            forbidden = isinstance(error, ForbiddenError)
         if ending is not Ending.FAILED:  # A retry goes on with the counts of the run that failed.
             with suppress(TrimtabError):
                 self._enter(self._ledger(), 0, Spent())

@@ -3,17 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-import msgspec
-
 from trimtab.model.errors import TrimtabError
 from trimtab.model.plan import Cut, GoalScore, Move, Plan, RankScore, Wave
 from trimtab.model.policy import Policy
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
 from trimtab.planning.check import Objection, replay, total
+from trimtab.planning.cuts import cuts_of
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.explain import Explainer
-from trimtab.planning.health import turmoil
 from trimtab.planning.history import History
 from trimtab.planning.layout import Layout
 from trimtab.planning.ordering import best_ordered, follow_up
@@ -47,15 +45,8 @@ def make_plan(
         as_good = {handover.old.uid: nodes for handover, nodes in moves}
 
     optimal = search.proof.is_optimal(layout) and not (extended or second_moves)
-    cuts = dict(
-        _cuts(
-            search,
-            policy,
-            deadline,
-            second_moves or (unordered and not search.proof.is_best(layout)),
-            steered,
-        )
-    )
+    lost_to_order = second_moves or (unordered and not search.proof.is_best(layout))
+    cuts = dict(cuts_of(search, policy, deadline, lost_to_order, steered))
     explainer = Explainer(layout, order.handovers, _undone(cuts, steered))
 
     def move(handover: Handover) -> Move:
@@ -88,53 +79,6 @@ def recheck(
     if not result.objections and total(result.gains) != total([wave.gain for wave in waves]):
         return [Objection("the moves no longer gain what was planned")]
     return result.objections
-
-
-def _cuts(
-    search: Search, policy: Policy, deadline: Deadline, unordered: bool, steered: bool
-) -> Iterator[tuple[Cut, str]]:
-    limits, layout = policy.limits, search.layout
-    if trouble := turmoil(layout.problem.census.snapshot, limits):
-        yield Cut.UNHEALTHY_NODES, trouble
-    elif limit := _binding_limit(search, deadline, steered):
-        most = msgspec.to_builtins(limits)[limit]
-        yield Cut.EVICTIONS, f"limits.{limit} ({most}) allows no more"
-    if deadline.hit:
-        yield Cut.TIME, f"limits.maxPlanningTime ({limits.max_planning_time}) ran out"
-    elif search.gave_up and not search.proof.is_best(layout):
-        yield Cut.EFFORT, "the search gave up after many tries in a row that gained nothing"
-    if unordered:
-        yield Cut.ORDER, "a better layout exists, but no safe order of moves to it was found"
-
-
-def _binding_limit(search: Search, deadline: Deadline, steered: bool) -> str | None:
-    layout, allowance = search.layout, search.layout.problem.allowance
-    unsettled = [part for part in search.proof.parts if not part.at_best(layout)]
-    left = {allowance.limit: allowance.total - layout.moves}
-    if allowance.total == len(layout.problem.price):
-        left.clear()
-    for group in (group for part in unsettled for group in part.groups):
-        for cap in (
-            cap for node in layout.problem.movable[group] for cap in layout.caps_on(group, node)
-        ):
-            room = allowance.caps[cap] - layout.capped[cap]
-            left[cap[0]] = min(room, left.get(cap[0], room))
-    if not (left and unsettled):
-        return None
-    limit = min(left, key=left.__getitem__)
-    if search.is_small and steered and left[limit] < layout.problem.max_in_flight:
-        # What is left may be too little for a swap or a chain.
-        return limit if _gains_without_limits(layout, deadline) else None
-    return None if left[limit] else limit
-
-
-def _gains_without_limits(layout: Layout, deadline: Deadline) -> bool:
-    freer = Search(layout.problem.unlimited(), deadline)
-    freer.layout.become(layout.changes())
-    freer.descend()
-    if freer.layout.score() == layout.score():
-        freer.improve()
-    return freer.layout.score() < layout.score()
 
 
 def _undone(cuts: Mapping[Cut, str], steered: bool) -> str:

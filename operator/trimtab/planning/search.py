@@ -70,8 +70,10 @@ class Search:
             is_best = bound is not None or exact.best_score()
             bound = exact.fewest_moves() if bound is None else bound
             proof.note(layout.score(), bound, is_best)
+            # Around a dead end, a move that gains nothing may be what makes an order possible.
             if proof.is_optimal(layout) or dead_ends:
                 return
+            drop_idle_moves(layout)  # A solve that was cut short may have left some.
         elif (
             self._cells <= FLOORS_CELLS and not (self._scarce or dead_ends) and self._reach_floors()
         ):

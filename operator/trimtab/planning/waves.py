@@ -20,7 +20,7 @@ class Order:
     waves: list[tuple[list[Handover], bool]] = field(default_factory=list)
     """Each with whether it is a swap."""
     stuck: frozenset[int] = frozenset()
-    """The nodes of the moves that are left over."""
+    """The nodes of the groups that have moves left over."""
 
     @property
     def handovers(self) -> list[Handover]:
@@ -46,6 +46,7 @@ class _Sequencer:
         self._placement = self._census.placement.copy()
         self._victims: dict[int, list[Pod]] = defaultdict(list)
         self._targets: dict[int, list[int]] = defaultdict(list)
+        self._nodes = {group: set(deltas) for group, deltas in layout.deltas.items() if deltas}
         for (group, node), delta in layout.changes().items():
             self._victims[group] += layout.victims(group, node)
             self._targets[group] += [node] * delta
@@ -81,8 +82,9 @@ class _Sequencer:
                 queue = sorted(self._urgency(g) for g, pods in self._victims.items() if pods)
             self._finish(wave)
             order.waves.append((wave, swap))
-        sources = {self._node(pod) for pods in self._victims.values() for pod in pods}
-        order.stuck = frozenset(sources.union(*self._targets.values()))
+        # A group's other moves count too: which pod took which target is part of being stuck.
+        left = (self._nodes[group] for group, pods in self._victims.items() if pods)
+        order.stuck = frozenset().union(*left)
         return order
 
     def _urgency(self, group: int) -> tuple[float, int]:

@@ -1,0 +1,58 @@
+"""Works out what kept a search from going further."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from trimtab.model.plan import Cut
+from trimtab.model.policy import Policy
+from trimtab.planning.deadline import Deadline
+from trimtab.planning.health import turmoil
+from trimtab.planning.layout import Layout
+from trimtab.planning.search import Search
+
+
+def cuts_of(
+    search: Search, policy: Policy, deadline: Deadline, unordered: bool, steered: bool
+) -> Iterator[tuple[Cut, str]]:
+    limits, layout = policy.limits, search.layout
+    if trouble := turmoil(layout.problem.census.snapshot, limits):
+        yield Cut.UNHEALTHY_NODES, trouble
+    elif limit := _binding_limit(search, deadline, steered):
+        most = msgspec.to_builtins(limits)[limit]
+        yield Cut.EVICTIONS, f"limits.{limit} ({most}) allows no more"
+    if deadline.hit:
+        yield Cut.TIME, f"limits.maxPlanningTime ({limits.max_planning_time}) ran out"
+    elif search.gave_up and not search.proof.is_best(layout):
+        yield Cut.EFFORT, "the search gave up after many tries in a row that gained nothing"
+    if unordered:
+        yield Cut.ORDER, "a better layout exists, but no safe order of moves to it was found"
+
+
+def _binding_limit(search: Search, deadline: Deadline, steered: bool) -> str | None:
+    layout, allowance = search.layout, search.layout.problem.allowance
+    unsettled = [part for part in search.proof.parts if not part.at_best(layout)]
+    left = {allowance.limit: allowance.total - layout.moves}
+    if allowance.total == len(layout.problem.price):
+        left.clear()
+    movable = layout.problem.movable
+    for cell in ((g, node) for part in unsettled for g in part.groups for node in movable[g]):
+        for cap in layout.caps_on(*cell):
+            room = allowance.caps[cap] - layout.capped[cap]
+            left[cap[0]] = min(room, left.get(cap[0], room))
+    if not (left and unsettled):
+        return None
+    limit = min(left, key=left.__getitem__)
+    if search.is_small and steered and left[limit] < layout.problem.max_in_flight:
+        # What is left may be too little for a swap or a chain.
+        return limit if _gains_without_limits(layout, deadline) else None
+    return None if left[limit] else limit
+
+
+def _gains_without_limits(layout: Layout, deadline: Deadline) -> bool:
+    freer = Search(layout.problem.unlimited(), deadline)
+    freer.layout.become(layout.changes())
+    freer.descend()
+    if freer.layout.score() == layout.score():
+        freer.improve()
+    return freer.layout.score() < layout.score()
