@@ -40,8 +40,10 @@ def schema_of(node):
     match node:
         case inspect.Metadata():
             return _annotated(schema_of(node.type), node.extra_json_schema)
-        case inspect.UnionType():
+        case inspect.UnionType() if node.includes_none:
             return schema_of(node.types[0])
+        case inspect.UnionType():
+            return _number_or_text(*map(schema_of, node.types))
         case inspect.StructType():
             return _object(node)
         case inspect.VarTupleType():
@@ -63,6 +65,13 @@ def _set(**fields):
 
 def _rule(rule, message):
     return {"x-kubernetes-validations": [{"rule": rule, "message": message}]}
+
+
+def _number_or_text(number, text):
+    (check,) = text["x-kubernetes-validations"]
+    in_range = f"self >= {number['minimum']} && self <= {number['maximum']}"
+    rule = _rule(f"type(self) == int ? {in_range} : {check['rule']}", check["message"])
+    return {"x-kubernetes-int-or-string": True, "maxLength": text["maxLength"], **rule}
 
 
 def _annotated(schema, extra):
@@ -181,6 +190,8 @@ def _closed(schema):
     """The API server drops unknown fields silently, and a dropped selector selects everything."""
     dropped = ("description", "default", "x-kubernetes-validations")
     closed = {key: value for key, value in schema.items() if key not in dropped}
+    if closed.pop("x-kubernetes-int-or-string", False):
+        closed["type"] = ["integer", "string"]
     if "items" in schema:
         closed["items"] = _closed(schema["items"])
     if "properties" in schema:

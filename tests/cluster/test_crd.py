@@ -35,6 +35,9 @@ BAD = [
     ({"goals": [{"spread": {"maxSkew": 0}}]}, "should be greater than or equal to 1"),
     ({"goals": [{"spread": {"topologyKeys": ["a", "a"]}}]}, "lists a key twice; remove one"),
     ({"goals": [{"spread": {"topologyKeys": ["a b"]}}]}, "must be a label key such as"),
+    ({"goals": [{"spread": {}, "survive": {}}]}, "name exactly one goal"),
+    ({"goals": [{"survive": {"minSurvivors": "150%"}}]}, "a count, or a percentage such as"),
+    ({"goals": [{"survive": {"minSurvivors": -1}}]}, "a count, or a percentage such as"),
     ({"protect": {"minPodAge": "1d"}}, "must be a duration such as 30s, 5m or 1h30m"),
     ({"protect": {"allow": ["Jobs"]}}, "supported values"),
     ({"limits": {"maxEvictionsPerDay": -1}}, "should be greater than or equal to 0"),
@@ -60,6 +63,7 @@ def test_both_refuse_a_bad_policy_and_the_api_server_names_the_fix(stage, polici
 def test_both_read_a_good_policy_alike(stage, policies):
     good = [
         window(timeZone="America/Argentina/Buenos_Aires", days=["Sat"], end="24:00"),
+        {"goals": [{"survive": {"minSurvivors": least}} for least in (0, "2", "50%")]},
         expression(operator="NotIn", values=["a"]),
         {
             "goals": [{"spread": {"topologyKeys": []}}, {"spread": {}}],

@@ -197,3 +197,10 @@ def test_max_evictions_bounds_a_run_and_the_next_one_goes_on(stage):
 
     stage.settle()
     assert stage.run(limits={"maxEvictions": 3}).results == ["Landed"]
+
+
+def test_survive_moves_only_what_one_failure_would_take(stage):
+    stage.set_up(zones("abc"), App("web", {"a": 6}, annotations={"trimtab.dev/min-survivors": "2"}))
+
+    assert stage.run(goals=[{"survive": {}}]).results == ["Landed"] * 2
+    assert stage.layout("web")["a"] == 4

@@ -9,7 +9,17 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, permutations, product
 
-from support.manifests import HOST, ZONE, App, apart_from, node, spread_rule, spreading, term
+from support.manifests import (
+    HOST,
+    ZONE,
+    App,
+    apart_from,
+    node,
+    policy,
+    spread_rule,
+    spreading,
+    term,
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,21 @@ class Tiny:
             for name in self.zone
         }
         self.services = list(dict.fromkeys(self.pods))
+        self.survive = {
+            "topologyKey": dice.choice([HOST, ZONE]),
+            "minSurvivors": dice.randint(1, 3),
+        }
+        self.goals = dice.choice(
+            [["spread"]] * 3 + [["survive"], ["survive", "spread"], ["spread", "survive"]]
+        )
+
+    def policy(self):
+        settings = {
+            "spread": {"topologyKeys": self.keys, "maxSkew": self.skew},
+            "survive": self.survive,
+        }
+        limits = {"maxEvictions": self.limit, "maxPlanningTime": "1h"}
+        return policy(goals=[{name: settings[name]} for name in self.goals], limits=limits)
 
     def _service(self, dice, name, names, replicas):
         keys = dice.choice([[], [], [ZONE], [HOST], [ZONE, HOST]])
@@ -93,6 +118,19 @@ class Tiny:
         return self._score(layout), len(moved), sum(self.pods[i].priority > 0 for i in moved)
 
     def _score(self, layout):
+        scores = {"spread": self._spread_score, "survive": self._survive_score}
+        return tuple(rank for name in self.goals for rank in scores[name](layout))
+
+    def _survive_score(self, layout):
+        score = 0
+        for each in self.services:
+            replicas = self.pods.count(each)
+            wanted = min(self.survive["minSurvivors"], replicas - 1)
+            for lost in self._default_counts(layout, each, self.survive["topologyKey"]):
+                score += sum(range(1 + wanted - (replicas - lost)))
+        return [score]
+
+    def _spread_score(self, layout):
         score = [0] * (2 + len(self.keys))
         for each in self.services:
             for key, skew, hard in each.rules:

@@ -20,17 +20,12 @@ UNLIMITED = {"maxEvictions": 10_000, "maxPlanningTime": "1h"}
 
 
 def score(plan, when="after"):
-    return tuple(getattr(rank, when) for rank in plan.goals[0].ranks)
+    return tuple(getattr(rank, when) for goal in plan.goals for rank in goal.ranks)
 
 
 def tiny_case(seed):
     tiny = Tiny(seed)
-    limits = UNLIMITED | {"maxEvictions": tiny.limit}
-    return (
-        tiny,
-        snapshot(*tiny.manifests()),
-        parse_policy(policy(tiny.keys, tiny.skew, limits=limits)),
-    )
+    return tiny, snapshot(*tiny.manifests()), parse_policy(tiny.policy())
 
 
 @pytest.fixture

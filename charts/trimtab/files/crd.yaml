@@ -246,8 +246,28 @@ spec:
                       - rule: self.topologyKeys.all(key, self.topologyKeys.exists_one(other, other ==
                           key))
                         message: topologyKeys lists a key twice; remove one
+                    survive:
+                      description: Keep enough replicas running when any one domain fails.
+                      type: object
+                      properties:
+                        topologyKey:
+                          description: The node label whose domains may fail.
+                          type: string
+                          maxLength: 317
+                          x-kubernetes-validations:
+                          - rule: self.matches("^(([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$")
+                            message: must be a label key such as topology.kubernetes.io/zone
+                          default: kubernetes.io/hostname
+                        minSurvivors:
+                          description: 'Replicas to keep: a count, or a percentage, which is rounded up.'
+                          x-kubernetes-int-or-string: true
+                          maxLength: 16
+                          x-kubernetes-validations:
+                          - rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches("^([0-9]{1,6}|(100|[0-9]{1,2})%)$")'
+                            message: must be a count, or a percentage such as 50%
+                          default: 1
                   x-kubernetes-validations:
-                  - rule: '[has(self.spread)].filter(named, named).size() == 1'
+                  - rule: '[has(self.spread), has(self.survive)].filter(named, named).size() == 1'
                     message: 'name exactly one goal, as in `- spread: {}`'
                 maxItems: 16
                 default:

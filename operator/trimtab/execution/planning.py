@@ -47,10 +47,11 @@ def plan_aloud(
 def _warn_of_absent_keys(snapshot: Snapshot, policy: Policy) -> None:
     """A mistyped key would pass for a balanced cluster. Having no zones is no mistake."""
     keys = {key for goal in policy.goals if goal.spread for key in goal.spread.topology_keys}
+    keys |= {goal.survive.topology_key for goal in policy.goals if goal.survive}
     for key in sorted(keys - {names.ZONE, names.HOSTNAME}):
         if all(node.topology(key) is None for node in snapshot.nodes.values()):
             labels = sorted({label for node in snapshot.nodes.values() for label in node.labels})
             hint = "".join(
                 f"; did you mean {near}?" for near in difflib.get_close_matches(key, labels, 1)
             )
-            log.warning(f"no node has the label {key}, so nothing is spread over it{hint}")
+            log.warning(f"no node has the label {key}, so it has no effect{hint}")

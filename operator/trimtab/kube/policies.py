@@ -62,7 +62,9 @@ def _vetted(value: Any, expected: inspect.Type, path: str) -> Any:
             _check_form(value, (expected.extra_json_schema or {}).get("title"), path)
             return _vetted(value, expected.type, path)
         case inspect.UnionType():
-            return _vetted(value, expected.types[0], path)
+            # A union is something or null, or else a number or text.
+            is_text = isinstance(value, str) and not expected.includes_none
+            return _vetted(value, expected.types[is_text], path)
         case inspect.StructType():
             return _vetted_section(value, expected, path)
         case inspect.VarTupleType() if isinstance(value, list):

@@ -22,6 +22,9 @@ FORMS = {
         f"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}",
         "a label key such as topology.kubernetes.io/zone",
     ),
+    "count or percentage": Form(
+        "[0-9]{1,6}|(100|[0-9]{1,2})%", "a count, or a percentage such as 50%"
+    ),
     "time of day": Form("([01][0-9]|2[0-3]):[0-5][0-9]|24:00", "a time such as 04:00 or 22:30"),
     "time zone": Form("[A-Za-z][-+A-Za-z0-9_/]*", "an IANA time zone such as Europe/Berlin"),
 }

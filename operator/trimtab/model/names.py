@@ -11,6 +11,7 @@ LEGACY_LABEL = {current: legacy for legacy, current in CURRENT_LABEL.items()}
 
 STEERING_GATE = "trimtab.dev/steering"
 REQUESTED_AT = "trimtab.dev/requestedAt"
+MIN_SURVIVORS = "trimtab.dev/min-survivors"
 PROTECT = "trimtab.dev/protect"
 
 MIRROR = "kubernetes.io/config.mirror"
@@ -27,6 +28,7 @@ VOLCANO_GROUP = "scheduling.k8s.io/group-name"
 ANNOTATIONS = frozenset(
     {
         PROTECT,
+        MIN_SURVIVORS,
         MIRROR,
         DELETION_COST,
         PREFER_NO_EVICTION,

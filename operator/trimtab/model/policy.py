@@ -20,6 +20,7 @@ Positive = Annotated[int, Meta(ge=1, le=1_000_000)]
 Duration = Annotated[str, Meta(title="duration", max_length=32)]
 LabelKey = Annotated[str, Meta(title="label key", max_length=317)]
 LabelValue = Annotated[str, Meta(max_length=63)]
+Share = Annotated[str, Meta(title="count or percentage", max_length=16)]
 TimeOfDay = Annotated[str, Meta(title="time of day", max_length=16)]
 TimeZone = Annotated[str, Meta(title="time zone", max_length=64)]
 
@@ -79,12 +80,25 @@ class SpreadSettings(Section, frozen=True):
             raise ValueError("topologyKeys lists a key twice")
 
 
-class GoalEntry(Section, frozen=True):
+class SurviveSettings(Section, frozen=True):
+    topology_key: Annotated[LabelKey, doc("The node label whose domains may fail.")] = (
+        names.HOSTNAME
+    )
+    min_survivors: Annotated[
+        Count | Share, doc("Replicas to keep: a count, or a percentage, which is rounded up.")
+    ] = 1
+
+
+class GoalEntry(Section, frozen=True, omit_defaults=True):
     """Exactly one field is set."""
 
     spread: Annotated[
         SpreadSettings | None,
         doc("Even replicas out: by their topologySpreadConstraints, then over topologyKeys."),
+    ] = None
+
+    survive: Annotated[
+        SurviveSettings | None, doc("Keep enough replicas running when any one domain fails.")
     ] = None
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """The cluster as counts of interchangeable pods on each node."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +16,8 @@ from trimtab.planning.health import closed_because
 from trimtab.scheduling.nodes import node_objection
 from trimtab.scheduling.placement import Placement, as_term, covers
 from trimtab.scheduling.volumes import Reach, disks_of, volumes_of
+
+_PER_NODE = ("DaemonSet", "Node")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +88,12 @@ class Census:
         return frozenset(map(Reach.of, volumes_of(pod, self.snapshot)))
 
     def workloads(self) -> Mapping[Workload, list[Group]]:
-        """The groups of each workload, without terminating pods."""
+        """The groups of each workload that is not tied to its nodes, without terminating pods."""
         members = defaultdict(list)
         for group in self.groups:
-            if group.workload and not group.sample.terminating:
-                members[group.workload].append(group)
+            workload = group.workload
+            if workload and not (group.sample.terminating or workload.kind.endswith(_PER_NODE)):
+                members[workload].append(group)
         return members
 
     def selected_by(self, term: PodTerm) -> Iterator[Group]:
@@ -117,8 +120,10 @@ class Census:
             self._partitions["label", key] = Partition.of(key, values)
         return self._partitions["label", key]
 
-    def by_topology(self, key: str, nodes: Mask) -> Partition:
-        """Domains for a key of the policy: those that hold one of `nodes`."""
+    def domains_open_to(self, groups: Sequence[Group], key: str) -> Partition:
+        """For a key of the policy: the domains that the groups are in or could enter."""
+        nodes = np.logical_or.reduce([self.admitting(group) for group in groups])
+        nodes[[node for group in groups for node in group.pods]] = True
         signature = (key, nodes.tobytes())
         if signature not in self._partitions:
             values = [node.topology(key) for node in self.nodes]

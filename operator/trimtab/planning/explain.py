@@ -71,6 +71,10 @@ class Explainer:
 
     def _obstacles(self, want: Want) -> Iterator[str]:
         problem, tally = self._problem, self._layout.tallies[want]
+        if tally.highest - tally.lowest < 2:  # As even as it can be.
+            domains = len(want.bound.domains.names)
+            yield f"it has only {domains} domain{'s' * (domains != 1)} that it can run in"
+            return
         staying: Counter[str] = Counter()
         movable: dict[int, tuple[int, Pod]] = {}
         crowded = False

@@ -278,9 +278,7 @@ class Formulation:
         # stay true, and every answer is scored again before it is taken.
         tallies = (self._problem.origin[want], self._layout.tallies[want])
         steps = 2 + max(tally.highest - tally.lowest for tally in tallies)
-        if want.bound.skew is None:
-            steps = 1
-        elif self._cells <= _EXACT_PENALTY_CELLS:
+        if self._cells <= _EXACT_PENALTY_CELLS:
             steps = self._most(want.bound) + 1
         penalty: dict[int, float] = {}
         for count in (*counts.values(), *fixed):

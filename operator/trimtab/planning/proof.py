@@ -148,7 +148,7 @@ def _gains(problem: Problem, want: Want) -> list[int]:
     groups = [group for group in bound.weights if group in problem.movable]
     if not (groups and (penalty := tally.penalty)):
         return []
-    if bound.skew is None or not _stays_within(problem, want):
+    if not _stays_within(problem, want):
         return [penalty]
 
     spare: Counter[int] = Counter()

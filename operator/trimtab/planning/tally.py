@@ -9,7 +9,7 @@ from trimtab.planning.census import Census
 
 
 class Tally:
-    """Outside a fixed window each unit costs 1. Outside a skew's, units cost 1, 2, 3 and so on.
+    """A domain's first unit outside the window costs 1, its second 2, and so on.
 
     Rising costs make partial gains count: with one zone full, 3/3/0 beats 4/2/0.
     """
@@ -77,7 +77,8 @@ class Tally:
         if bound.skew == 1:
             return self._unevenness(self.total, self._squares)
         if bound.skew is None:
-            return sum(self.excess(count) * many for count, many in self.histogram.items())
+            high = self.highest if bound.at_most is None else bound.at_most
+            return self._penalty_from(bound.at_least, high)
         if self.highest - self.lowest <= bound.skew:
             return 0
         return min(self._penalty_from(level, level + bound.skew) for level in self.levels())
@@ -105,7 +106,8 @@ class Tally:
         """Whether taking from a domain with this count could be part of a gain."""
         if self.bound.skew is not None:
             return count >= self.lowest + 2
-        return count > self.bound.at_least
+        bound = self.bound
+        return count > (bound.at_least or bound.at_most or 0)
 
     def penalties_after(self, amount: int) -> Numbers:
         """For each node, the penalty if that node alone gained `amount`."""

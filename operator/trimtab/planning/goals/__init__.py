@@ -7,8 +7,9 @@ from trimtab.model.policy import Policy
 from trimtab.planning.bounds import Rank
 from trimtab.planning.census import Census
 from trimtab.planning.goals.spread import spread
+from trimtab.planning.goals.survive import survive
 
-GOALS: dict[str, Callable[[Any, Census], Iterable[Rank]]] = {"spread": spread}
+GOALS: dict[str, Callable[[Any, Census], Iterable[Rank]]] = {"spread": spread, "survive": survive}
 
 
 def goals_of(policy: Policy, census: Census) -> Iterator[tuple[str, list[Rank]]]:

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-import numpy as np
-
 from trimtab.model import names
 from trimtab.model.policy import SpreadSettings
 from trimtab.planning.bounds import Bound, Rank, Want
@@ -39,12 +37,9 @@ def _own_constraints(census: Census, hard: bool) -> Iterator[Want]:
 def _by_default(census: Census, key: str, max_skew: int) -> Iterator[Want]:
     for workload, groups in census.workloads().items():
         stated = {r.topology_key for group in groups for r in group.replacement.rules.spread}
-        if _current(key) in map(_current, stated) or workload.kind.endswith(("DaemonSet", "Node")):
+        if _current(key) in map(_current, stated):
             continue
-        # A domain that the workload neither is in nor could enter is no reason to move.
-        nodes = np.logical_or.reduce([census.admitting(group) for group in groups])
-        nodes[[node for group in groups for node in group.pods]] = True
-        domains = census.by_topology(key, nodes)
+        domains = census.domains_open_to(groups, key)
         if len(domains.names) > 1:
             weights = {group.index: 1 for group in groups}
             bound = Bound(weights, domains, skew=max_skew)

@@ -1,0 +1,33 @@
+"""Each workload keeps enough replicas when any one domain fails."""
+
+from collections.abc import Iterator
+
+from trimtab.model import names
+from trimtab.model.forms import has_form
+from trimtab.model.policy import SurviveSettings
+from trimtab.model.workload import Workload
+from trimtab.planning.bounds import Bound, Rank, Want
+from trimtab.planning.census import Census
+
+
+def survive(settings: SurviveSettings, census: Census) -> Iterator[Rank]:
+    yield Rank(settings.topology_key, list(_wants(settings, census)))
+
+
+def _wants(settings: SurviveSettings, census: Census) -> Iterator[Want]:
+    for workload, groups in census.workloads().items():
+        replicas = sum(group.size for group in groups)
+        # However they lie, some failure takes one of them.
+        survivors = min(_least(workload, settings, replicas), replicas - 1)
+        domains = census.domains_open_to(groups, settings.topology_key)
+        if survivors and domains.names:
+            weights = {group.index: 1 for group in groups}
+            bound = Bound(weights, domains, at_most=replicas - survivors)
+            yield Want(bound, frozenset(weights), workload.key, f"{survivors} to survive")
+
+
+def _least(workload: Workload, settings: SurviveSettings, replicas: int) -> int:
+    least = workload.pods[0].annotations.get(names.MIN_SURVIVORS, "").strip()
+    if not has_form(least, "count or percentage"):
+        least = str(settings.min_survivors)
+    return -(-replicas * int(least[:-1]) // 100) if least.endswith("%") else int(least)
