@@ -8,7 +8,7 @@ example: .venv/.installed
 
 # The tests on a real control plane mostly wait, so more workers than cores is quicker.
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 3 --dist worksteal
 
 unit: .venv/.installed-dev
 	$(BIN)/pytest tests/unit
