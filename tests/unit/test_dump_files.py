@@ -120,6 +120,7 @@ BAD = {
     "only one page": json.dumps(listed(ITEMS) | {"metadata": {"continue": "abc"}}),
     r"Pod default/web-0: .*\$.spec.nodeSelector": with_pod_changed(nodeSelector=["a"]),
     "Pod default/web-0: '2GB' is not a quantity": with_pod_changed(overhead={"memory": "2GB"}),
+    "'Default' cannot name a namespace": FORMS["json"].replace('ace": "default', 'ace": "Default'),
     "Node with no metadata.name": "{apiVersion: v1, kind: Node}",
     "nested more than 100 levels": "[" * 200 + "]" * 200,
     "nest": "[" * 100_000,

@@ -1,5 +1,6 @@
 """Snapshots from the output of `kubectl get -o yaml|json`."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -24,6 +25,7 @@ LARGEST_JSON = 2048 * MIB
 LARGEST_YAML = 256 * MIB
 SUFFIXES = (".json", ".yaml", ".yml")
 COMMAND = f"kubectl get {','.join(kind.plural for kind in KINDS)} -A -o json"
+_NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
 _BY_NAME = {(kind.group, kind.name): kind for kind in KINDS}
 
 log = structlog.get_logger()
@@ -149,6 +151,8 @@ class _Dump:
         if not meta.name:
             raise InputError(f"{self._name} holds a {kind.name} with no metadata.name")
         title = f"{kind.name} {meta.namespace + '/' if meta.namespace else ''}{meta.name}"
+        if meta.namespace and not _NAMESPACE_NAME.fullmatch(meta.namespace):
+            raise InputError(f"{self._name}: {title}: {meta.namespace!r} cannot name a namespace")
         try:
             item = kind.read(raw)
         except ValueError as error:
