@@ -69,8 +69,7 @@ class Cycle:
 
     def look_again(self, assignment: Assignment, outcome: Outcome, observer: Observer) -> Plan:
         """What is left to do after a run."""
-        if reason := self._stopped():
-            raise TrimtabError(reason)
+        self._fail_if_stopped()
         return self.plan(assignment, observer, outcome.plan.steered)
 
     def clean_up(self, forget_back_offs: bool = False, delete_lease: bool = False) -> Leftovers:
@@ -133,8 +132,7 @@ class Cycle:
                 plan = plan_aloud(snapshot, policy, history, False, self._stopped)
         elif policy.execution.steering == "Auto" and plan.findings and not address:
             log.info("steering is None, because there is no --steer-address")
-        if reason := self._stopped():
-            raise TrimtabError(reason)
+        self._fail_if_stopped()
         observer.planned(plan, "")
         steering = "Nominate" if plan.steered else "None"
         if trouble := plan.cut_short.get(Cut.UNHEALTHY_NODES):
@@ -161,6 +159,10 @@ class Cycle:
     def _stopped(self) -> str | None:
         lost = self._lease is not None and not self._lease.held()
         return self._asked_to_stop() or ("the Lease was lost" if lost else None)
+
+    def _fail_if_stopped(self) -> None:
+        if reason := self._stopped():
+            raise TrimtabError(reason)
 
     def _sweep(self, lease: Lease) -> None:
         if lease.held():

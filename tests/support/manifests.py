@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 HOST = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
+LEGACY_ZONE = "failure-domain.beta.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 API_VERSIONS = {

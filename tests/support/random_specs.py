@@ -2,6 +2,7 @@
 
 from support.manifests import (
     HOST,
+    LEGACY_ZONE,
     REQUIRED,
     ZONE,
     attach_limit,
@@ -15,7 +16,6 @@ from support.manifests import (
 
 HUES = ("red", "green", "blue")
 NAMESPACES = {"default": {}, "team": {"team": "yes"}}
-LEGACY_ZONE = "failure-domain.beta.kubernetes.io/zone"
 GPU = "example.com/gpu"
 CLAIMS = ("anywhere-1", "anywhere-2", "in-a", "labelled-b", "labelled-ac", "solo")
 

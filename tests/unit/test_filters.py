@@ -5,6 +5,7 @@ import pytest
 from support.dumps import STARTED, named, objects, snapshot
 from support.manifests import (
     HOST,
+    LEGACY_ZONE,
     ZONE,
     App,
     apart_from,
@@ -24,8 +25,6 @@ from support.manifests import (
 )
 from trimtab.scheduling.filters import filter_for
 from trimtab.scheduling.placement import Placement
-
-LEGACY_ZONE = "failure-domain.beta.kubernetes.io/zone"
 
 
 def accepting(*things, **new):

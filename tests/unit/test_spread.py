@@ -5,6 +5,7 @@ import pytest
 from support.dumps import named, objects, plan, routes
 from support.manifests import (
     HOST,
+    LEGACY_ZONE,
     PREFERRED,
     ZONE,
     App,
@@ -23,7 +24,6 @@ from support.manifests import (
 )
 from trimtab.planning.search import Search
 
-LEGACY_ZONE = "failure-domain.beta.kubernetes.io/zone"
 SINGLES = {"protect": {"allow": ["SingleReplica"]}}
 
 

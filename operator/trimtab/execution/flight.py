@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trimtab.model import names
 from trimtab.model.objects import Pod
 from trimtab.model.outcome import Attempt, Result
 from trimtab.model.plan import Move
@@ -54,7 +53,7 @@ class Flight:
 
     @property
     def gated(self) -> Pod | None:
-        waiting = self.new and names.STEERING_GATE in self.new.gates and not self.released
+        waiting = self.new and self.new.gated and not self.released
         return self.new if waiting else None
 
     @property

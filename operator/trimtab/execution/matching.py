@@ -7,7 +7,6 @@ import structlog
 from trimtab.execution.flight import Flight
 from trimtab.execution.ports import Cluster
 from trimtab.execution.view import View
-from trimtab.model import names
 from trimtab.model.objects import Pod
 
 log = structlog.get_logger()
@@ -35,7 +34,7 @@ class Matcher:
         """Also lets go at once of gated pods that nobody asked for."""
         known, siblings = self._view.snapshot.pods_by_uid, self._view.siblings(self._victims)
         newcomers = {pod.uid: pod for pod in siblings if pod.uid not in known}
-        self.seen_gated |= {uid for uid, pod in newcomers.items() if _is_gated(pod)}
+        self.seen_gated |= {uid for uid, pod in newcomers.items() if pod.gated}
         for flight in self._flights:
             flight.follow(newcomers.pop(flight.new.uid, None) if flight.new else None, now)
         spare = [pod for pod in newcomers.values() if not (pod.terminating or pod.finished)]
@@ -45,12 +44,12 @@ class Matcher:
             if candidates := list(filter(flight.could_be, spare)):
                 # Unsteered twins may have crossed over, and each still be where one was wanted.
                 target = flight.move.target
-                best = max(candidates, key=lambda pod: (_is_gated(pod), pod.node == target))
+                best = max(candidates, key=lambda pod: (pod.gated, pod.node == target))
                 spare.remove(best)
                 flight.follow(best, now)
             else:
                 flight.superseded = self._needs_no_replacement(flight.move.pod, siblings)
-        for pod in filter(_is_gated, spare):
+        for pod in (pod for pod in spare if pod.gated):
             self._cluster.release(pod)
             log.info("released a pod that is no replacement", pod=pod.key)
 
@@ -64,7 +63,3 @@ class Matcher:
         own = (each for each in siblings if each.controller == pod.controller)
         live = sum(not (each.terminating or each.finished or each.uid == pod.uid) for each in own)
         return owner.replicas is not None and live >= owner.replicas
-
-
-def _is_gated(pod: Pod) -> bool:
-    return names.STEERING_GATE in pod.gates

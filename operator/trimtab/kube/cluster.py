@@ -67,7 +67,7 @@ class LiveCluster:
         return self._list(kinds.PODS, fieldSelector=f"spec.nodeName={node}")
 
     def gated_pods(self) -> list[Pod]:
-        return [pod for pod in self.pods_on("") if names.STEERING_GATE in pod.gates]
+        return [pod for pod in self.pods_on("") if pod.gated]
 
     def predecessors_linger(self, pod: Pod) -> bool:
         siblings = self.pods_in(pod.namespace, None)
@@ -130,7 +130,7 @@ class LiveCluster:
         )
         if response.code in is_gone:
             found = self.pod(pod.namespace, pod.name)
-            if found and found.uid == pod.uid and names.STEERING_GATE in found.gates:
+            if found and found.uid == pod.uid and found.gated:
                 response.checked()
 
     def require_permissions(self, namespaces: Collection[str], steering: bool) -> None:

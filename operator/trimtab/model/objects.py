@@ -59,6 +59,11 @@ class Pod(Struct, frozen=True):
         return self.phase in ("Succeeded", "Failed")
 
     @property
+    def gated(self) -> bool:
+        """By Trimtab. Other gates are not its business."""
+        return names.STEERING_GATE in self.gates
+
+    @property
     def may_preempt(self) -> bool:
         """Whether ordinary pods are at risk if it is released with room nowhere."""
         return self.can_preempt and self.priority > 0

@@ -77,13 +77,11 @@ class Explainer:
             return
         staying: Counter[str] = Counter()
         movable: dict[int, tuple[int, Pod]] = {}
-        crowded = False
         for group in want.bound.weights:
             for node, pods in self._census.groups[group].pods.items():
                 count = tally.counts.get(want.bound.domains.of_node[node], 0)
                 if not tally.could_spare(count):
                     continue
-                crowded = True
                 for pod in pods:
                     staying.update(refusal.message for refusal in problem.refusals.get(pod.uid, ()))
                     fuller = count > movable.get(group, (0,))[0]
@@ -91,7 +89,7 @@ class Explainer:
                         movable[group] = count, pod
         for message, pods_held in staying.most_common():
             yield f"{pods_held} {'pod stays' if pods_held == 1 else 'pods stay'}: {message}"
-        tried = list(movable.values())[:_GROUPS_TRIED] if crowded else []
+        tried = list(movable.values())[:_GROUPS_TRIED]
         yield from dict.fromkeys(text for entry in tried for text in self._no_place(tally, *entry))
 
     def _no_place(self, tally: Tally, count: int, pod: Pod) -> list[str]:

@@ -20,7 +20,6 @@ Floors = Mapping[Want, int]
 
 
 class Step(NamedTuple):
-    group: int
     source: int
     target: int
 
@@ -48,7 +47,9 @@ def descend_rank(
     groups = sorted(
         {group for want in unmet for group in want.bound.weights} & layout.deltas.keys()
     )
-    if scarce or not groups:
+    if not groups:
+        return False
+    if scarce:
         _best_gains_first(layout, groups, floors, deadline)
         return layout.score() != before
     typical = problem.capacity.size.mean(axis=1)
@@ -80,7 +81,7 @@ def _step(layout: Layout, group: int, floors: Floors) -> Step | None:
     for source in promising_sources(layout, group, floors):
         layout.shift(group, source, -1)
         if (target := _put_down(layout, group, source, before)) is not None:
-            return Step(group, source, target)
+            return Step(source, target)
         layout.shift(group, source, 1)
     return None
 
