@@ -8,6 +8,10 @@ rules:
     resources:
       [nodes, pods, namespaces, replicationcontrollers, persistentvolumeclaims, persistentvolumes]
     verbs: [list]
+  # For makeRoom, to see which pods an autoscaler is serving.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets]
     verbs: [list]
@@ -42,7 +46,7 @@ rules:
     resourceNames: [trimtab]
     verbs: [patch, delete]
 ---
-# Steering and `trimtab cleanup`, with both of the above.
+# Steering, surge and `trimtab cleanup`, with both of the above.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -58,6 +62,16 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [trimtab-steering]
     verbs: [get, patch, delete]
+---
+# `steering: Taint` and `pack.hold`, with trimtab-plan and trimtab-run.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-taint
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
 ---
 # `trimtab operator`, and `trimtab run` without --policy, with all of the above.
 apiVersion: rbac.authorization.k8s.io/v1

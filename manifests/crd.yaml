@@ -266,11 +266,144 @@ spec:
                           - rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches("^([0-9]{1,6}|(100|[0-9]{1,2})%)$")'
                             message: must be a count, or a percentage such as 50%
                           default: 1
+                    repair:
+                      description: Move pods off nodes that would not take them today.
+                      type: object
+                      properties:
+                        preferred:
+                          description: Also follow preferred node affinity.
+                          type: boolean
+                          default: false
+                        ignoreTaints:
+                          description: Keys of taints that running pods need not leave for.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 317
+                            x-kubernetes-validations:
+                            - rule: self.matches("^(([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$")
+                              message: must be a label key such as topology.kubernetes.io/zone
+                          maxItems: 64
+                    balance:
+                      description: Keep each node's requests under a ceiling or near the mean.
+                      type: object
+                      properties:
+                        maxUtilization:
+                          description: By resource, the most of a node's allocatable to have requested.
+                          type: object
+                          additionalProperties:
+                            type: integer
+                            minimum: 1
+                            maximum: 100
+                          maxProperties: 16
+                        maxDeviation:
+                          description: By resource, how many points a node may lie from the mean.
+                          type: object
+                          additionalProperties:
+                            type: integer
+                            minimum: 1
+                            maximum: 100
+                          maxProperties: 16
+                      x-kubernetes-validations:
+                      - rule: (has(self.maxUtilization) && size(self.maxUtilization) > 0) || (has(self.maxDeviation)
+                          && size(self.maxDeviation) > 0)
+                        message: 'set maxUtilization or maxDeviation, as in `maxUtilization: {cpu: 70}`'
+                    pack:
+                      description: Empty whole nodes.
+                      type: object
+                      properties:
+                        maxUtilization:
+                          description: By resource, the percentage of allocatable to fill a node to.
+                          type: object
+                          additionalProperties:
+                            type: integer
+                            minimum: 1
+                            maximum: 100
+                          maxProperties: 16
+                        prices:
+                          description: With these, the bill counts, not the nodes.
+                          type: object
+                          required:
+                          - label
+                          - values
+                          properties:
+                            label:
+                              description: The node label that decides the price.
+                              type: string
+                              maxLength: 317
+                              x-kubernetes-validations:
+                              - rule: self.matches("^(([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$")
+                                message: must be a label key such as topology.kubernetes.io/zone
+                            values:
+                              description: By the label's value, in any unit.
+                              type: object
+                              additionalProperties:
+                                type: number
+                                minimum: 0
+                                maximum: 1000000000
+                              maxProperties: 1000
+                            default:
+                              description: Of other nodes. If unset, the mean of values.
+                              type: number
+                              minimum: 0
+                              maximum: 1000000000
+                          x-kubernetes-validations:
+                          - rule: size(self.values) > 0
+                            message: values must name a price
+                        hold:
+                          description: How long an emptied node keeps a PreferNoSchedule taint.
+                          type: string
+                          maxLength: 32
+                          x-kubernetes-validations:
+                          - rule: "self.matches(\"^(0|(([0-9]{1,6}([.][0-9]{0,9})?|[.][0-9]{1,9})(ns|us|\xB5\
+                              s|ms|s|m|h))+)$\")"
+                            message: must be a duration such as 30s, 5m or 1h30m
+                          default: 0s
+                    makeRoom:
+                      description: Move running pods so that Pending ones can start.
+                      type: object
+                      properties:
+                        minPriority:
+                          description: Pending pods of a lower priority are left waiting.
+                          type: integer
+                          minimum: -2147483648
+                          maximum: 2147483647
+                    retire:
+                      description: Replace old or restarting pods, and remove Failed ones.
+                      type: object
+                      properties:
+                        maxAge:
+                          description: Older pods are replaced.
+                          type: string
+                          maxLength: 32
+                          x-kubernetes-validations:
+                          - rule: "self.matches(\"^(0|(([0-9]{1,6}([.][0-9]{0,9})?|[.][0-9]{1,9})(ns|us|\xB5\
+                              s|ms|s|m|h))+)$\")"
+                            message: must be a duration such as 30s, 5m or 1h30m
+                        maxRestarts:
+                          description: Pods whose containers restarted more often in all are replaced.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000000
+                        failed:
+                          description: Whether Failed pods are removed.
+                          type: boolean
+                          default: true
+                      x-kubernetes-validations:
+                      - rule: has(self.maxAge) || has(self.maxRestarts) || self.failed
+                        message: 'with failed: false, set maxAge or maxRestarts'
+                      - rule: '!has(self.maxAge) || duration(self.maxAge) >= duration(''1s'')'
+                        message: maxAge must be 1s or longer
                   x-kubernetes-validations:
-                  - rule: '[has(self.spread), has(self.survive)].filter(named, named).size() == 1'
+                  - rule: '[has(self.spread), has(self.survive), has(self.repair), has(self.balance),
+                      has(self.pack), has(self.makeRoom), has(self.retire)].filter(named, named).size()
+                      == 1'
                     message: 'name exactly one goal, as in `- spread: {}`'
                 maxItems: 16
                 default:
+                - repair:
+                    preferred: false
+                    ignoreTaints: []
                 - spread:
                     topologyKeys:
                     - topology.kubernetes.io/zone
@@ -365,18 +498,23 @@ spec:
                 properties:
                   steering:
                     description: Nominate sends each replacement to its planned node. Auto does so if
-                      it can.
+                      it can. Taint needs no webhook, and only keeps replacements off the nodes being
+                      relieved.
                     type: string
                     enum:
                     - Auto
                     - Nominate
                     - None
+                    - Taint
                     default: Auto
                   surge:
-                    description: Whether a replacement starts first.
+                    description: For which Deployments the replacement is Ready before the old pod is
+                      evicted.
                     type: string
                     enum:
+                    - Always
                     - Never
+                    - SingleReplicas
                     default: Never
                   readyTimeout:
                     description: How long a replacement may take to turn Ready.
@@ -464,6 +602,19 @@ spec:
                 - rule: '!has(self.interval) || duration(self.interval) >= duration(''1s'')'
                   message: interval must be 1s or longer
                 default: {}
+            x-kubernetes-validations:
+            - rule: self.goals.filter(goal, has(goal.pack)).size() < 2
+              message: goals lists pack twice; remove one
+            - rule: self.goals.filter(goal, has(goal.makeRoom)).size() < 2
+              message: goals lists makeRoom twice; remove one
+            - rule: self.goals.filter(goal, has(goal.retire)).size() < 2
+              message: goals lists retire twice; remove one
+            - rule: '!self.goals.exists(goal, has(goal.pack)) || !self.goals.exists(goal, has(goal.balance)
+                && (has(goal.balance.maxDeviation) && size(goal.balance.maxDeviation) > 0))'
+              message: balance.maxDeviation would refill the nodes that pack empties; use balance.maxUtilization
+            - rule: self.goals.all(goal, !has(goal.retire) || !has(goal.retire.maxAge) || duration(goal.retire.maxAge)
+                >= duration(self.protect.minPodAge))
+              message: retire.maxAge must not be shorter than protect.minPodAge
           status:
             description: What the last cycle found.
             default: {}
@@ -592,7 +743,7 @@ spec:
                           description: The pod's node.
                           type: string
                         to:
-                          description: The node for its replacement.
+                          description: The node for its replacement; empty if it gets none.
                           type: string
                         reason:
                           description: What the move buys.
@@ -609,10 +760,10 @@ spec:
                       - obstacles
                       properties:
                         workload:
-                          description: As namespace/kind/name.
+                          description: As namespace/kind/name, or node/name.
                           type: string
                         topologyKey:
-                          description: The key on which it stays skewed.
+                          description: The key of the rule's domains, if it has any.
                           type: string
                         obstacles:
                           description: What is in the way.
@@ -672,7 +823,7 @@ spec:
                     description: The details, for people.
                     type: string
                   steering:
-                    description: Nominate or None.
+                    description: Nominate, Taint or None.
                     type: string
                   evictions:
                     description: Pods evicted.

@@ -5,35 +5,79 @@ import json
 import msgspec
 from msgspec import inspect
 
-from trimtab.model import policy
+from trimtab.model import goals, policy
 from trimtab.model.forms import FORMS
 from trimtab.model.status import Status
 
+
+def _filled(field):
+    return f"(has({field}) && size({field}) > 0)"
+
+
 # What the classes check in __post_init__, for the API server. A test gives both the same policies.
 RULES = {
-    policy.GoalEntry: (
-        f"[{', '.join(f'has(self.{goal})' for goal in policy.GoalEntry.__struct_encode_fields__)}]"
-        ".filter(named, named).size() == 1",
-        "name exactly one goal, as in `- spread: {}`",
-    ),
-    policy.Expression: (
-        "(has(self.values) && size(self.values) > 0) == (self.operator in ['In', 'NotIn'])",
-        "give values for In and NotIn, and none for Exists and DoesNotExist",
-    ),
-    policy.SpreadSettings: (
-        "self.topologyKeys.all(key, self.topologyKeys.exists_one(other, other == key))",
-        "topologyKeys lists a key twice; remove one",
-    ),
-    policy.Window: (
-        "self.start != self.end",
-        "start and end must differ; for a whole day write 00:00 and 24:00",
-    ),
-    policy.Schedule: (
-        "!has(self.interval) || duration(self.interval) >= duration('1s')",
-        "interval must be 1s or longer",
-    ),
+    goals.GoalEntry: {
+        f"[{', '.join(f'has(self.{goal})' for goal in goals.GoalEntry.__struct_encode_fields__)}]"
+        ".filter(named, named).size() == 1": "name exactly one goal, as in `- spread: {}`",
+    },
+    goals.SpreadSettings: {
+        "self.topologyKeys.all(key, self.topologyKeys.exists_one(other, other == key))": (
+            "topologyKeys lists a key twice; remove one"
+        ),
+    },
+    goals.BalanceSettings: {
+        f"{_filled('self.maxUtilization')} || {_filled('self.maxDeviation')}": (
+            "set maxUtilization or maxDeviation, as in `maxUtilization: {cpu: 70}`"
+        ),
+    },
+    goals.Prices: {"size(self.values) > 0": "values must name a price"},
+    goals.RetireSettings: {
+        "has(self.maxAge) || has(self.maxRestarts) || self.failed": (
+            "with failed: false, set maxAge or maxRestarts"
+        ),
+        "!has(self.maxAge) || duration(self.maxAge) >= duration('1s')": (
+            "maxAge must be 1s or longer"
+        ),
+    },
+    policy.Expression: {
+        f"{_filled('self.values')} == (self.operator in ['In', 'NotIn'])": (
+            "give values for In and NotIn, and none for Exists and DoesNotExist"
+        ),
+    },
+    policy.Window: {
+        "self.start != self.end": (
+            "start and end must differ; for a whole day write 00:00 and 24:00"
+        ),
+    },
+    policy.Schedule: {
+        "!has(self.interval) || duration(self.interval) >= duration('1s')": (
+            "interval must be 1s or longer"
+        ),
+    },
+    policy.Policy: {
+        **{
+            f"self.goals.filter(goal, has(goal.{name})).size() < 2": (
+                f"goals lists {name} twice; remove one"
+            )
+            for name in goals.LISTED_ONCE
+        },
+        "!self.goals.exists(goal, has(goal.pack)) || !self.goals.exists(goal, "
+        f"has(goal.balance) && {_filled('goal.balance.maxDeviation')})": (
+            "balance.maxDeviation would refill the nodes that pack empties; "
+            "use balance.maxUtilization"
+        ),
+        "self.goals.all(goal, !has(goal.retire) || !has(goal.retire.maxAge) || "
+        "duration(goal.retire.maxAge) >= duration(self.protect.minPodAge))": (
+            "retire.maxAge must not be shorter than protect.minPodAge"
+        ),
+    },
 }
-_PLAIN = {inspect.StrType: "string", inspect.IntType: "integer", inspect.BoolType: "boolean"}
+_PLAIN = {
+    inspect.StrType: "string",
+    inspect.IntType: "integer",
+    inspect.FloatType: "number",
+    inspect.BoolType: "boolean",
+}
 
 
 def schema_of(node):
@@ -63,14 +107,15 @@ def _set(**fields):
     return {key: value for key, value in fields.items() if value is not None}
 
 
-def _rule(rule, message):
-    return {"x-kubernetes-validations": [{"rule": rule, "message": message}]}
+def _rules(messages):
+    checks = [{"rule": rule, "message": message} for rule, message in messages.items()]
+    return {"x-kubernetes-validations": checks}
 
 
 def _number_or_text(number, text):
     (check,) = text["x-kubernetes-validations"]
     in_range = f"self >= {number['minimum']} && self <= {number['maximum']}"
-    rule = _rule(f"type(self) == int ? {in_range} : {check['rule']}", check["message"])
+    rule = _rules({f"type(self) == int ? {in_range} : {check['rule']}": check["message"]})
     return {"x-kubernetes-int-or-string": True, "maxLength": text["maxLength"], **rule}
 
 
@@ -80,7 +125,7 @@ def _annotated(schema, extra):
         rule = f"self.matches({json.dumps(f'^({FORMS[form].pattern})$', ensure_ascii=False)})"
         if form == "time zone":
             rule += " && timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0"
-        schema |= _rule(rule, f"must be {FORMS[form].fix}")
+        schema |= _rules({rule: f"must be {FORMS[form].fix}"})
     return _set(description=extra.get("description")) | schema
 
 
@@ -93,7 +138,7 @@ def _object(node):
         elif field.default not in (msgspec.NODEFAULT, None, ()):
             schema["default"] = json.loads(msgspec.json.encode(field.default))
     required = [field.encode_name for field in node.fields if field.required] or None
-    rule = _rule(*RULES[node.cls]) if node.cls in RULES else {}
+    rule = _rules(RULES[node.cls]) if node.cls in RULES else {}
     return _set(type="object", required=required, properties=properties) | rule
 
 

@@ -27,10 +27,17 @@ policy:
 
 steering:
   # Send each replacement to its planned node. Without it there is no webhook, and no permission
-  # to change pods.
+  # to change pods unless surge is allowed.
   enabled: true
   # The API server must be able to reach this port of the pod.
   port: 9443
+
+# What policies may do besides. Each is also granted if policy.spec asks for it.
+allow:
+  # execution.surge: patch pods.
+  surge: false
+  # execution.steering: Taint, and pack.hold: patch nodes.
+  taints: false
 
 cronJob:
   schedule: "*/30 * * * *"

@@ -57,6 +57,7 @@ rules:
   - replicationcontrollers
   - persistentvolumeclaims
   - persistentvolumes
+  - events
   verbs:
   - list
 - apiGroups:

@@ -60,6 +60,7 @@ rules:
   - replicationcontrollers
   - persistentvolumeclaims
   - persistentvolumes
+  - events
   verbs:
   - list
 - apiGroups:

@@ -56,7 +56,7 @@ class Cycle:
         self, assignment: Assignment, observer: Observer | None = None, steered: bool = True
     ) -> Plan:
         """Writes nothing."""
-        policy, snapshot = assignment.policy, self._cluster.snapshot()
+        policy, snapshot = assignment.policy, self._cluster.snapshot(assignment.policy.spec)
         try:
             record = read_record(self._api)
         except ForbiddenError as error:
@@ -64,7 +64,7 @@ class Cycle:
             record = Record()
         history = History.of(record, policy.name, snapshot.now, assignment.seniors)
         (observer or Observer()).saw(snapshot, history)
-        steered &= policy.spec.execution.steering != "None"
+        steered &= policy.spec.execution.may_nominate
         return plan_aloud(snapshot, policy.spec, history, steered, self._stopped)
 
     def look_again(self, assignment: Assignment, outcome: Outcome, observer: Observer) -> Plan:
@@ -74,7 +74,7 @@ class Cycle:
 
     def clean_up(self, forget_back_offs: bool = False, delete_lease: bool = False) -> Leftovers:
         with closing(Lease.acquire(self._api, self._stopped)) as lease:
-            leftovers = remove_leftovers(self._api, self._cluster)
+            leftovers = remove_leftovers(self._api, self._cluster, holds_too=True)
             if delete_lease:
                 lease.delete()
             elif forget_back_offs:
@@ -101,7 +101,7 @@ class Cycle:
         if policy.execution.steering == "Nominate" and not address:
             needs = "--steer-address HOST:PORT, or the chart's steering.enabled"
             raise InputError(f"execution.steering: Nominate needs {needs}")
-        address = None if policy.execution.steering == "None" else address
+        address = address if policy.execution.may_nominate else None
         outcome = None
         try:
             with ExitStack() as undo:
@@ -122,7 +122,7 @@ class Cycle:
         name, policy = assignment.policy.name, assignment.policy.spec
         self._lease = lease = undo.enter_context(closing(Lease.acquire(self._api, self._stopped)))
         self._await_start(remove_leftovers(self._api, self._cluster).pods, policy)
-        snapshot = self._cluster.snapshot()
+        snapshot = self._cluster.snapshot(policy)
         history = History.of(lease.record, name, snapshot.now, assignment.seniors)
         observer.saw(snapshot, history)
         plan = plan_aloud(snapshot, policy, history, address is not None, self._stopped)
@@ -134,12 +134,15 @@ class Cycle:
             log.info("steering is None, because there is no --steer-address")
         self._fail_if_stopped()
         observer.planned(plan, "")
-        steering = "Nominate" if plan.steered else "None"
         if trouble := plan.cut_short.get(Cut.UNHEALTHY_NODES):
-            return Outcome(plan, Ending.STOPPED, trouble, steering)
+            return Outcome(plan, Ending.STOPPED, trouble, plan.steering)
         clock = SystemClock()
-        world = World(self._cluster, clock, webhook, self._stopped, assignment.barred, observer)
-        return Executor(assignment.policy, history, world, lease).execute(plan, steering)
+        world = World(
+            self._cluster, clock, webhook, self._stopped, assignment.barred, observer, lease.held
+        )
+        if plan.waves and not address:
+            undo.callback(self._sweep, lease)
+        return Executor(assignment.policy, history, world, lease).execute(plan, plan.steering)
 
     def _steer(
         self, policy: Policy, address: Address, lease: Lease, undo: ExitStack

@@ -1,203 +1,235 @@
-"""Tiny random clusters, and their best plans found by trying everything.
+"""The best plan for a tiny cluster, found by trying everything.
 
-It shares no code with the planner: the rules are written out again from their definitions.
+It shares no code with the planner: rules and goals are written out again from their definitions.
 """
 
-import random
+import math
 from collections import Counter
-from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache
 from itertools import combinations, permutations, product
+from typing import NamedTuple
 
-from support.manifests import (
-    HOST,
-    ZONE,
-    App,
-    apart_from,
-    node,
-    policy,
-    spread_rule,
-    spreading,
-    term,
-)
+from support.manifests import HOST
+from support.tiny import PRICES
 
 
-@dataclass(frozen=True)
-class Service:
-    name: str
-    cpu: int
-    priority: int
-    pinned: bool
-    zone: str | None
-    avoids: str | None
-    rules: tuple
-    """Each a key, a skew, and whether it is hard."""
-    at_once: int
+class Result(NamedTuple):
+    layout: tuple
+    evicted: frozenset
+    failed_removed: bool
 
 
-class Tiny:
-    def __init__(self, seed):
-        dice = random.Random(seed)
-        self.zone = {f"n{i}": dice.choice("abc") for i in range(dice.randint(2, 4))}
-        self.keys = dice.choice([[ZONE, HOST], [HOST], [HOST, ZONE], [ZONE], []])
-        self.skew = dice.choice([1, 1, 1, 2])
-        self.limit = dice.choice([1, 2, 50, 50, 50, 50])
-        self.pods, start = [], []
-        names = ["x", "y", "z"][: dice.randint(1, 3)]
-        for name in names:
-            replicas = min(dice.randint(2, 6 - len(names)), 7 - len(start))
-            if replicas < 2:
-                break
-            service = self._service(dice, name, names, replicas)
-            favourites = dice.sample(list(self.zone), dice.randint(1, 2))
-            self.pods += [service] * replicas
-            start += [dice.choice(favourites) for _ in range(replicas)]
-        self.start = tuple(start)
-        self.cpu = {
-            name: max(2, self._load(self.start, name) + dice.choice([0, 0, 1, 2, 6]))
-            for name in self.zone
-        }
-        self.services = list(dict.fromkeys(self.pods))
-        self.survive = {
-            "topologyKey": dice.choice([HOST, ZONE]),
-            "minSurvivors": dice.randint(1, 3),
-        }
-        self.goals = dice.choice(
-            [["spread"]] * 3 + [["survive"], ["survive", "spread"], ["spread", "survive"]]
-        )
-
-    def policy(self):
-        settings = {
-            "spread": {"topologyKeys": self.keys, "maxSkew": self.skew},
-            "survive": self.survive,
-        }
-        limits = {"maxEvictions": self.limit, "maxPlanningTime": "1h"}
-        return policy(goals=[{name: settings[name]} for name in self.goals], limits=limits)
-
-    def _service(self, dice, name, names, replicas):
-        keys = dice.choice([[], [], [ZONE], [HOST], [ZONE, HOST]])
-        return Service(
-            name,
-            cpu=dice.randint(1, 3),
-            priority=dice.choice([0, 0, 10]),
-            pinned=dice.random() < 0.1,
-            zone=dice.choice(list(self.zone.values())) if dice.random() < 0.15 else None,
-            avoids=dice.choice(names) if dice.random() < 0.2 else None,
-            rules=tuple((key, dice.choice([1, 1, 2]), dice.random() < 0.5) for key in keys),
-            at_once=min(dice.choice([1, 1, 2]), replicas - 1),
-        )
-
-    def manifests(self):
-        yield from (node(name, zone, self.cpu[name]) for name, zone in self.zone.items())
-        for each in self.services:
-            rules = (spread_rule(each.name, k, hard, maxSkew=s) for k, s, hard in each.rules)
-            pod = {"priority": each.priority, **spreading(*rules)}
-            pod |= apart_from(term(each.avoids)) if each.avoids else {}
-            pod |= {"nodeSelector": {ZONE: each.zone}} if each.zone else {}
-            yield App(
-                each.name,
-                Counter(self._seats(self.start, each)),
-                each.cpu,
-                pod=pod,
-                annotations={"trimtab.dev/protect": "true"} if each.pinned else {},
-                budget={"maxUnavailable": each.at_once} if each.at_once > 1 else None,
-            )
+class BruteForce:
+    def __init__(self, tiny):
+        self.tiny, self.start, self.pods = tiny, tiny.start, tiny.pods
+        pending = [index for index, seat in enumerate(self.start) if not seat]
+        self.claimants = [
+            index
+            for index in pending
+            if not any(self._schedulable(self.start, index, name) for name in tiny.zone)
+        ]
 
     def best(self):
-        """The least score, then evictions, then victims of high priority, that can be reached."""
-        choices = [[seat] if pod.pinned else self.zone for pod, seat in self._placed(self.start)]
-        layouts = sorted(
-            (self._value(layout), layout)
-            for layout in product(*choices)
-            if len(self._moved(self.start, layout)) <= self.limit and self._holds(layout)
+        """The least value that some order of waves can reach."""
+        tiny, results = self.tiny, []
+        for choice in product(*map(self._choices, range(len(self.pods)))):
+            layout = tuple(seat for seat, _ in choice)
+            evicted = frozenset(index for index, (_, gone) in enumerate(choice) if gone)
+            if len(evicted) <= tiny.limit and self._holds(layout, evicted):
+                results.append(Result(layout, evicted, False))
+                results += [Result(layout, evicted, True)] * (
+                    tiny.failed and len(evicted) < tiny.limit
+                )
+        ranked = sorted(results, key=self._value)
+        return self._value(
+            next(r for r in ranked if self._reaches(self.start, r.evicted, r.layout))
         )
-        return next(value for value, layout in layouts if self._reaches(self.start, layout))
 
-    def _value(self, layout):
-        moved = self._moved(self.start, layout)
-        return self._score(layout), len(moved), sum(self.pods[i].priority > 0 for i in moved)
+    def value_of(self, plan):
+        index = {self.tiny.pod_name(each): each for each in range(len(self.pods))}
+        moves = {index[move.pod.name]: move.target for move in plan.moves if move.target}
+        starts = {index[each.pod.name]: each.target for wave in plan.waves for each in wave.starts}
+        layout = tuple((moves | starts).get(each, seat) for each, seat in enumerate(self.start))
+        return self._value(Result(layout, frozenset(moves), len(moves) < len(plan.moves)))
 
-    def _score(self, layout):
-        scores = {"spread": self._spread_score, "survive": self._survive_score}
-        return tuple(rank for name in self.goals for rank in scores[name](layout))
+    def reported(self, score):
+        """Without the rank of `pack` that a plan counts from a bound of its own."""
+        goals = self.tiny.goals
+        if "pack" not in goals:
+            return score
+        unchanged = Result(self.start, frozenset(), False)
+        last = sum(len(self._ranks(goal, unchanged)) for goal in goals[: goals.index("pack") + 1])
+        return score[: last - 1] + score[last:]
 
-    def _survive_score(self, layout):
+    def _choices(self, index):
+        seat, tiny = self.start[index], self.tiny
+        if not seat:
+            return [
+                (name, False) for name in (None, *(tiny.zone if index in self.claimants else ()))
+            ]
+        if self.pods[index].pinned or self._is_bystander(self.pods[index]):
+            return [(seat, False)]
+        elsewhere = [name for name in tiny.zone if name != seat or index in tiny.expired]
+        return [(seat, False), *((name, True) for name in elsewhere)]
+
+    def _is_bystander(self, service):
+        """Whether only the preferences of other pods are unmet."""
+        tiny, unchanged = self.tiny, Result(self.start, frozenset(), False)
+        if "repair" not in tiny.goals or not tiny.settings["repair"]["preferred"]:
+            return False
+        ranks = {goal: self._ranks(goal, unchanged) for goal in tiny.goals}
+        missed = ranks["repair"].pop()
+        only = missed and not any(any(each) for each in ranks.values())
+        return only and not self._disliked(self.start, service)
+
+    def _value(self, result):
+        """The score, evictions, lopsided zones, and victims of high priority."""
+        tiny, score = self.tiny, [rank for g in self.tiny.goals for rank in self._ranks(g, result)]
+        victims = [*result.evicted, *[0] * result.failed_removed]
+        in_use = Counter(tiny.zone[name] for name in set(result.layout) - {None})
+        lopsided = sum(count**2 for count in in_use.values()) * ("pack" in tiny.goals)
+        return tuple(score), len(victims), lopsided, sum(self.pods[i].priority > 0 for i in victims)
+
+    def _ranks(self, goal, result):
+        return list(getattr(self, f"_{goal.lower()}")(self.tiny.settings[goal], result))
+
+    def _spread(self, settings, result):
+        keys = settings["topologyKeys"]
+        score = [0] * (2 + len(keys))
+        for each in self._counted():
+            for key, skew, hard in each.rules:
+                score[not hard] += _unevenness(
+                    self._own_counts(result.layout, each, key).values(), skew
+                )
+            for rank, key in enumerate(keys, 2):
+                if key not in (rule[0] for rule in each.rules):
+                    counts = self._default_counts(result.layout, each, key)
+                    score[rank] += _unevenness(counts, settings["maxSkew"])
+        return score
+
+    def _survive(self, settings, result):
         score = 0
-        for each in self.services:
-            replicas = self.pods.count(each)
-            wanted = min(self.survive["minSurvivors"], replicas - 1)
-            for lost in self._default_counts(layout, each, self.survive["topologyKey"]):
-                score += sum(range(1 + wanted - (replicas - lost)))
+        for each in self.tiny.services:
+            if replicas := len(self.tiny.seats(self.start, each)):
+                wanted = min(settings["minSurvivors"], replicas - 1)
+                for lost in self._default_counts(result.layout, each, settings["topologyKey"]):
+                    score += sum(range(1 + wanted - (replicas - lost)))
         return [score]
 
-    def _spread_score(self, layout):
-        score = [0] * (2 + len(self.keys))
-        for each in self.services:
-            for key, skew, hard in each.rules:
-                score[not hard] += _penalty(self._own_counts(layout, each, key).values(), skew)
-            for rank, key in enumerate(self.keys, 2):
-                if key not in (rule[0] for rule in each.rules):
-                    score[rank] += _penalty(self._default_counts(layout, each, key), self.skew)
-        return tuple(score)
+    def _repair(self, settings, result):
+        running = [(self.pods[i], seat) for i, seat in enumerate(result.layout) if self.start[i]]
+        refused = sum(seat not in self._welcoming(pod) for pod, seat in running)
+        pairs = combinations(running, 2)
+        yield refused + sum(here == there and _repel(a, b) for (a, here), (b, there) in pairs)
+        if settings["preferred"]:
+            yield sum(self._disliked(result.layout, each) for each in self.tiny.services)
+
+    def _disliked(self, layout, service):
+        zone = self.tiny.zone
+        if service.likes not in map(zone.get, self._welcoming(service)):
+            return 0
+        return sum(zone[seat] != service.likes for seat in self.tiny.seats(layout, service))
+
+    def _balance(self, settings, result):
+        ((window, percents),), tiny, outside = settings.items(), self.tiny, 0
+        low, high = 0, Fraction(percents["cpu"], 100)
+        if window == "maxDeviation":
+            mean = Fraction(
+                sum(pod.cpu for pod, _ in tiny.placed(self.start)), sum(tiny.cpu.values())
+            )
+            low, high = mean - high, mean + high
+        for name, cpu in tiny.cpu.items():
+            load = 1000 * tiny.load(result.layout, name)
+            outside += max(0, load - int(1000 * cpu * high), math.ceil(1000 * cpu * low) - load)
+        return [self._in_thousandths_of_a_node(outside)]
+
+    def _in_thousandths_of_a_node(self, millicores):
+        return math.ceil(millicores / (sum(self.tiny.cpu.values()) // len(self.tiny.cpu)))
+
+    def _pack(self, settings, result):
+        tiny, percent = self.tiny, settings["maxUtilization"]["cpu"]
+        taking = {result.layout[index] for index in self._arriving(result.layout, result.evicted)}
+        over = (1000 * tiny.load(result.layout, n) - 10 * percent * tiny.cpu[n] for n in taking)
+        yield self._in_thousandths_of_a_node(sum(max(0, each) for each in over))
+        in_use = set(result.layout) - {None}
+        yield sum(PRICES[tiny.kind[name]] if "prices" in settings else 1 for name in in_use)
+
+    def _makeroom(self, settings, result):
+        for priority in sorted({self.pods[i].priority for i in self.claimants}, reverse=True):
+            yield sum(
+                not result.layout[i] and self.pods[i].priority == priority for i in self.claimants
+            )
+
+    def _retire(self, settings, result):
+        return [len(self.tiny.expired - result.evicted) + self.tiny.failed - result.failed_removed]
+
+    def _counted(self):
+        claiming = [self.pods[index] for index in self.claimants]
+        return [s for s in self.tiny.services if s in claiming or self.tiny.seats(self.start, s)]
 
     def _domain(self, name, key):
-        return name if key == HOST else self.zone[name]
+        return name if key == HOST else self.tiny.zone[name]
+
+    def _matching(self, service):
+        return [name for name, zone in self.tiny.zone.items() if service.zone in (None, zone)]
 
     def _welcoming(self, service):
-        return [name for name, zone in self.zone.items() if service.zone in (None, zone)]
+        return [name for name in self._matching(service) if name not in self.tiny.tainted]
 
     def _own_counts(self, layout, service, key):
-        nodes = self._welcoming(service)
-        counts = Counter(self._domain(n, key) for n in self._seats(layout, service) if n in nodes)
+        nodes, seats = self._matching(service), self.tiny.seats(layout, service)
+        counts = Counter(self._domain(name, key) for name in seats if name in nodes)
         return {self._domain(name, key): counts[self._domain(name, key)] for name in nodes}
 
     def _default_counts(self, layout, service, key):
-        nodes = [*self._welcoming(service), *self._seats(self.start, service)]
-        counts = Counter(self._domain(name, key) for name in self._seats(layout, service))
+        nodes = [*self._welcoming(service), *self.tiny.seats(self.start, service)]
+        counts = Counter(self._domain(name, key) for name in self.tiny.seats(layout, service))
         return [counts[domain] for domain in {self._domain(name, key) for name in nodes}]
 
-    def _placed(self, layout):
-        return [(pod, seat) for pod, seat in zip(self.pods, layout, strict=True) if seat]
-
-    def _seats(self, layout, service):
-        return [seat for pod, seat in self._placed(layout) if pod == service]
-
-    def _load(self, layout, name):
-        return sum(pod.cpu for pod, seat in self._placed(layout) if seat == name)
-
-    @staticmethod
-    def _moved(before, after):
-        return [index for index, seat in enumerate(after) if seat != before[index]]
-
     def _schedulable(self, layout, index, name):
-        service, others = self.pods[index], _with(layout, index, None)
+        service, others, tiny = self.pods[index], _with(layout, index, None), self.tiny
         if name not in self._welcoming(service):
             return False
-        for pod, seat in self._placed(others):
-            if seat == name and (pod.name == service.avoids or pod.avoids == service.name):
-                return False
+        if any(seat == name and _repel(pod, service) for pod, seat in tiny.placed(others)):
+            return False
         for key, skew, hard in service.rules:
             counts = self._own_counts(others, service, key)
             if hard and counts[self._domain(name, key)] + 1 - min(counts.values()) > skew:
                 return False
-        return self._load(others, name) + service.cpu <= self.cpu[name]
+        return tiny.load(others, name) + service.cpu <= tiny.cpu[name]
 
-    def _holds(self, layout):
-        return all(self._schedulable(layout, i, layout[i]) for i in self._moved(self.start, layout))
+    def _arriving(self, layout, evicted):
+        return [*evicted, *(index for index in self.claimants if layout[index])]
+
+    def _holds(self, layout, evicted):
+        return all(self._schedulable(layout, i, layout[i]) for i in self._arriving(layout, evicted))
 
     @cache  # noqa: B019
-    def _reaches(self, layout, goal):
-        left = self._moved(layout, goal)
+    def _reaches(self, layout, left, goal):
         waves = (wave for size in range(len(left)) for wave in combinations(left, size + 1))
         for wave in waves:
             if all(n <= pod.at_once for pod, n in Counter(self.pods[i] for i in wave).items()):
                 result = (self._after_wave(layout, order, goal) for order in permutations(wave))
-                if (landed := next(filter(None, result), None)) and self._reaches(landed, goal):
+                landed = next(filter(None, result), None)
+                if landed and self._reaches(self._started(landed, goal), left - {*wave}, goal):
                     return True
-        return not left
+        return not left and layout == goal
+
+    def _started(self, layout, goal):
+        for index in self.claimants:
+            if goal[index] and not layout[index] and self._schedulable(layout, index, goal[index]):
+                layout = _with(layout, index, goal[index])
+        return layout
 
     def _after_wave(self, layout, order, goal):
         layout = tuple(None if index in order else seat for index, seat in enumerate(layout))
+        # Any Pending pod might take the room that a swap frees.
+        for waiting in (
+            index for index, seat in enumerate(self.start) if not (seat or layout[index])
+        ):
+            if len(order) > 1 and any(self._schedulable(layout, waiting, goal[i]) for i in order):
+                return None
         for index in order:
             if not self._schedulable(layout, index, goal[index]):
                 return None
@@ -205,11 +237,15 @@ class Tiny:
         return layout
 
 
+def _repel(first, second):
+    return first.name == second.avoids or second.name == first.avoids
+
+
 def _with(layout, index, seat):
     return (*layout[:index], seat, *layout[index + 1 :])
 
 
-def _penalty(counts, skew):
+def _unevenness(counts, skew):
     return min(
         sum(sum(range(1 + max(count - level - skew, level - count, 0))) for count in counts)
         for level in range(max(counts, default=0) + 1)

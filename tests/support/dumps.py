@@ -6,17 +6,16 @@ import math
 from collections import Counter
 from datetime import UTC, datetime
 
-from msgspec.structs import replace
-
 from support.manifests import API_VERSIONS, App, policy, resource
-from trimtab.kube.kinds import KINDS
+from trimtab.kube.kinds import EVENTS, KINDS
 from trimtab.kube.policies import parse_policy
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.planner import make_plan
 
 STARTED = "2026-01-01T00:00:00Z"
 NOW = datetime(2026, 1, 2, tzinfo=UTC).timestamp()
-KIND_NAMED = {kind.name: kind for kind in KINDS}
+REVISION = {"pod-template-hash": "1"}
+KIND_NAMED = {kind.name: kind for kind in (*KINDS, EVENTS)}
 
 
 def objects(*things):
@@ -48,11 +47,27 @@ def plan(*things, steered=True, history=None, **spec):
 def after(before, made):
     """The snapshot once the plan is carried out."""
     targets = {move.pod.uid: move.target for move in made.moves}
-    return before.with_pods(replace(p, node=targets.get(p.uid, p.node)) for p in before.pods)
+    starts = {start.pod.uid: start.target for wave in made.waves for start in wave.starts}
+    return before.after(targets | starts)
 
 
 def routes(made):
     return Counter((move.pod.labels["app"], move.source, move.target) for move in made.moves)
+
+
+def restarted(pod, times):
+    pod["status"]["containerStatuses"] = [{"name": "main", "restartCount": times}]
+
+
+def failed_copy(pod, name):
+    twin = copy.deepcopy(pod)
+    twin["metadata"] |= {"name": name, "uid": name}
+    twin["status"] |= {"phase": "Failed", "conditions": []}
+    return twin
+
+
+def obstacles(made, subject):
+    return [text for each in made.findings if subject in each.subject for text in each.obstacles]
 
 
 def reasons(made, pod):
@@ -78,10 +93,12 @@ def _settled(app):
         if app.kind == "Deployment":
             metadata = {"namespace": app.namespace, **_owned_by(owner)}
             spec = copy.deepcopy(owner["spec"])
+            spec["selector"]["matchLabels"] |= REVISION
             yield (owner := observed(resource("ReplicaSet", f"{app.name}-1", metadata, spec=spec)))
         ownership = _owned_by(owner)
     for index, seat in enumerate(app.seats):
         template, name = copy.deepcopy(app.template()), f"{app.name}-{index}"
+        template["metadata"]["labels"] |= REVISION if app.kind == "Deployment" else {}
         if "volumeClaimTemplates" in app.spec:
             claim = {"claimName": f"data-{name}"}
             template["spec"]["volumes"] = [{"name": "data", "persistentVolumeClaim": claim}]
@@ -96,12 +113,14 @@ def _settled(app):
         )
     if app.budget:
         budget = app.disruption_budget()
-        yield observed(budget | {"status": {"disruptionsAllowed": _allowed(app)}})
+        yield observed(budget | {"status": _budget_status(app)})
 
 
-def _allowed(app):
+def _budget_status(app):
     ((field, amount),) = app.budget.items()
     replicas, healthy = len(app.seats), sum(map(bool, app.seats))
     if isinstance(amount, str):
         amount = math.ceil(replicas * int(amount.rstrip("%")) / 100)
-    return max(0, healthy - (amount if field == "minAvailable" else replicas - amount))
+    desired = amount if field == "minAvailable" else replicas - amount
+    counts = {"expectedPods": replicas, "currentHealthy": healthy, "desiredHealthy": desired}
+    return counts | {"disruptionsAllowed": max(0, healthy - desired)}

@@ -33,3 +33,16 @@ def ruled_cluster(seed):
             App(f"app{index}", seats, namespace=namespace, labels=labels, pod=pod["spec"])
         )
     return things
+
+
+def random_goals(dice):
+    goals = [
+        {"spread": {}},
+        {"survive": {"minSurvivors": 2}},
+        {"repair": {"preferred": dice.random() < 0.5}},
+        {"balance": {"maxUtilization": {"cpu": dice.choice([20, 40, 60])}}},
+        {"pack": {"maxUtilization": {"cpu": dice.choice([60, 100])}}},
+        {"makeRoom": {}},
+        {"retire": {"maxAge": dice.choice(["1h", "100h"])}},
+    ]
+    return dice.sample(goals, dice.randint(1, 4))

@@ -123,6 +123,11 @@ def on_nodes(*terms):
     return {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": list(terms)}}}}
 
 
+def preferring(key, value, weight=1):
+    liked = {"weight": weight, "preference": {"matchExpressions": [expression(key, "In", value)]}}
+    return {"affinity": {"nodeAffinity": {PREFERRED: [liked]}}}
+
+
 def taint(key, effect="NoSchedule", value="yes"):
     return {"key": key, "value": value, "effect": effect}
 

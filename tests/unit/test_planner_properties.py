@@ -6,10 +6,11 @@ import random
 
 import pytest
 
-from support.brute_force import Tiny
+from support.brute_force import BruteForce
 from support.dumps import after, objects, snapshot
-from support.generated import crowded_cluster, ruled_cluster
+from support.generated import crowded_cluster, random_goals, ruled_cluster
 from support.manifests import HOST, policy
+from support.tiny import GOALS, Tiny
 from trimtab.kube.policies import parse_policy
 from trimtab.planning import search
 from trimtab.planning.planner import make_plan
@@ -25,7 +26,7 @@ def score(plan, when="after"):
 
 def tiny_case(seed):
     tiny = Tiny(seed)
-    return tiny, snapshot(*tiny.manifests()), parse_policy(tiny.policy())
+    return BruteForce(tiny), snapshot(tiny.objects()), parse_policy(tiny.policy())
 
 
 @pytest.fixture
@@ -34,33 +35,51 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr(search, "FLOORS_CELLS", 0)
 
 
+def test_the_tiny_clusters_have_every_goal_alone_and_in_both_orders_with_others():
+    lists = [Tiny(seed).goals for seed in range(300)]
+
+    for goal in GOALS:
+        assert [goal] in lists
+        assert any(goal in each[1:] for each in lists)
+        assert any(goal in each[:-1] for each in lists)
+
+
 @pytest.mark.parametrize("seed", range(TINY_CLUSTERS))
 def test_it_equals_brute_force_and_converges(seed):
-    tiny, cluster, rules = tiny_case(seed)
+    oracle, cluster, rules = tiny_case(seed)
 
     plan = make_plan(cluster, rules)
 
-    costly = sum(move.pod.priority > 0 for move in plan.moves)
-    assert (score(plan), len(plan.moves), costly) == tiny.best()
+    assert oracle.value_of(plan) == oracle.best()
+    assert oracle.reported(oracle.value_of(plan)[0]) == oracle.reported(score(plan))
     assert plan.lower_bound <= len(plan.moves)
-    assert "MaxEvictions" in plan.cut_short or not make_plan(after(cluster, plan), rules).moves
+    assert all(finding.met or finding.obstacles for finding in plan.findings)
+    # The scheduler itself places the Pending pods that fit at the start.
+    placed = {each.pod for each in plan.refusals if each.reason == "Served"}
+    result = after(cluster, plan)
+    result = result.with_pods(pod for pod in result.pods if pod.key not in placed)
+    assert "MaxEvictions" in plan.cut_short or not make_plan(result, rules).moves
 
 
 @pytest.mark.parametrize("seed", range(TINY_CLUSTERS // 2))
 def test_the_search_for_large_clusters_never_claims_too_much(seed, as_if_large):
-    tiny, cluster, rules = tiny_case(seed)
+    oracle, cluster, rules = tiny_case(seed)
 
-    plan, (best_score, fewest, _) = make_plan(cluster, rules), tiny.best()
+    plan = make_plan(cluster, rules)
 
-    assert (score(plan), len(plan.moves)) >= (best_score, fewest)
-    assert not plan.optimal or (score(plan), len(plan.moves)) == (best_score, fewest)
-    assert score(plan) != best_score or plan.lower_bound <= fewest
+    found, best = oracle.value_of(plan)[:2], oracle.best()[:2]
+    assert found >= best
+    assert not plan.optimal or found == best
+    assert found[0] != best[0] or plan.lower_bound <= best[1]
 
 
 @pytest.mark.parametrize("seed", range(TINY_CLUSTERS // 5))
-@pytest.mark.parametrize("steered", [True, False])
-def test_with_every_kind_of_rule_the_replay_passes_and_the_scores_are_true(seed, steered):
-    cluster, rules = snapshot(*ruled_cluster(seed)), parse_policy(policy(limits=UNLIMITED))
+@pytest.mark.parametrize("steering", ["Nominate", "Taint", "None"])
+def test_with_every_kind_of_rule_the_replay_passes_and_the_scores_are_true(seed, steering):
+    dice, cluster = random.Random(seed), snapshot(*ruled_cluster(seed))
+    execution = {"steering": steering, "surge": dice.choice(["Never", "Never", "Always"])}
+    spec = policy(goals=random_goals(dice), limits=UNLIMITED, execution=execution)
+    rules, steered = parse_policy(spec), steering == "Nominate"
 
     plan = make_plan(cluster, rules, steered=steered)
 

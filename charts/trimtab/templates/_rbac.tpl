@@ -42,6 +42,24 @@ subjects:
   verbs: [get, patch]
 {{- end -}}
 
+{{/* Values of a release made by an earlier chart have no `allow`. */}}
+{{- define "trimtab.markRules" -}}
+{{- $spec := ternary .Values.policy.spec dict .Values.policy.enabled -}}
+{{- $allow := .Values.allow | default dict -}}
+{{- $taints := or $allow.taints (eq (dig "execution" "steering" "" $spec) "Taint") -}}
+{{- range $spec.goals }}{{ if (.pack | default dict).hold }}{{ $taints = true }}{{ end }}{{ end -}}
+{{- if or $allow.surge (ne (dig "execution" "surge" "Never" $spec) "Never") }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
+{{- end }}
+{{- if $taints }}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [patch]
+{{- end }}
+{{- end -}}
+
 {{- define "trimtab.rules" -}}
 {{- $watched := ternary "[list, watch]" "[list]" (eq .Values.kind "Deployment") -}}
 - apiGroups: [""]
@@ -57,7 +75,7 @@ subjects:
   resources: [rebalancepolicies/status]
   verbs: [patch]
 - apiGroups: [""]
-  resources: [namespaces, replicationcontrollers, persistentvolumeclaims, persistentvolumes]
+  resources: [namespaces, replicationcontrollers, persistentvolumeclaims, persistentvolumes, events]
   verbs: [list]
 - apiGroups: [apps]
   resources: [deployments, replicasets, statefulsets]
@@ -72,6 +90,7 @@ subjects:
   resources: [pods/eviction, events]
   verbs: [create]
 {{ include "trimtab.leaseRules" . }}
+{{- include "trimtab.markRules" . }}
 {{- if .Values.steering.enabled }}
 {{ include "trimtab.gateRules" . }}
 - apiGroups: [""]
@@ -82,9 +101,17 @@ subjects:
 
 {{- define "trimtab.cleanupRules" -}}
 - apiGroups: [""]
-  resources: [pods]
+  resources: [pods, nodes]
   verbs: [list]
+# To end a surge.
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [list]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
 {{ include "trimtab.leaseRules" . }}
+{{- include "trimtab.markRules" . }}
 {{- if .Values.steering.enabled }}
 {{ include "trimtab.gateRules" . }}
 {{- end }}

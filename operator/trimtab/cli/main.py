@@ -42,7 +42,7 @@ def trimtab() -> None:
     help="Output of kubectl get -o yaml|json: a file, a folder, or - for stdin. Repeatable.",
 )
 @click.option(
-    "--policy", "policy_file", metavar="FILE", help="A RebalancePolicy. [default: spread]"
+    "--policy", "policy_file", metavar="FILE", help="A RebalancePolicy. [default: repair, spread]"
 )
 @options.output
 @options.cluster
@@ -61,7 +61,7 @@ def plan(
         raise InputError("only one of -f and --policy can read standard input")
     policy = NamedPolicy("default", Policy()) if policy_file is None else read_policy(policy_file)
     if files:
-        steered = policy.spec.execution.steering != "None"
+        steered = policy.spec.execution.may_nominate
         made = plan_aloud(read_snapshot(files, time.time()), policy.spec, History(), steered)
     else:
         from trimtab.cycle import Assignment, Cycle
@@ -157,7 +157,7 @@ def cleanup(
     kubeconfig: str | None,
     context: str | None,
 ) -> None:
-    """Undo what a crashed run left: gated pods and its webhook."""
+    """Undo what a crashed run left: gated and surged pods, taints, and its webhook."""
     from trimtab.cycle import Cycle
     from trimtab.kube.policy_store import PolicyStore
 
@@ -167,6 +167,10 @@ def cleanup(
         PolicyStore(api).delete(delete_policy)
     webhook = "Removed the webhook." if left.webhook else "No webhook was found."
     click.echo(f"Released {counted(len(left.pods), 'gated pod')}. {webhook}")
+    if left.surges or left.taints:
+        click.echo(
+            f"Ended {counted(left.surges, 'surge')}. Removed {counted(left.taints, 'taint')}."
+        )
 
 
 def main() -> None:

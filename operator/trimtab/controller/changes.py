@@ -1,5 +1,6 @@
 """Tells the watch events that could change a plan from those that cannot."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -8,6 +9,7 @@ from typing import Any
 
 from trimtab.model import names
 from trimtab.model.policy import PLURAL
+from trimtab.model.rules import Taint
 
 Object = Mapping[str, Any]
 
@@ -60,11 +62,15 @@ class Changes:
         self.in_cluster, self.in_policies = threading.Event(), threading.Event()
         self._known: dict[str, dict[str, int]] = {}
         self._gated_since: dict[str, float] = {}
+        self._marked_until: dict[str, float] = {}
+        """By uid, surged pods and tainted nodes."""
 
     def relisting(self, plural: str) -> None:
         """A new list does not say what was deleted while the watch was down, so assume anything."""
         if plural in self._known or plural == PLURAL:
             self._signal(plural)
+        for uid in self._known.get(plural, ()):
+            self._marked_until.pop(uid, None)
         self._known[plural] = {}
         if plural == "pods":
             self._gated_since = {}
@@ -77,12 +83,26 @@ class Changes:
             known[uid] = hash(repr(ESSENCE[plural](item)))
         if known.get(uid) != before and (event or plural == PLURAL):
             self._signal(plural)
+        self._note_marks(uid, item, event == "DELETED")
         gates = item.get("spec", {}).get("schedulingGates") or ()
         if event != "DELETED" and {"name": names.STEERING_GATE} in gates:
             created = datetime.fromisoformat(item["metadata"]["creationTimestamp"])
             self._gated_since[uid] = created.timestamp()
         else:
             self._gated_since.pop(uid, None)
+
+    def _note_marks(self, uid: str, item: Object, deleted: bool) -> None:
+        taints = item.get("spec", {}).get("taints") or ()
+        ends = [Taint(each["key"], "", each.get("value", "")).expires for each in taints]
+        ends += [0] * (names.SURGED in item["metadata"].get("labels", {}))
+        self._marked_until.pop(uid, None)
+        if not deleted and min(ends, default=math.inf) < math.inf:
+            self._marked_until[uid] = min(ends)
+
+    def any_leftovers(self) -> bool:
+        """Or a run's, if one is at work."""
+        overdue = min(list(self._marked_until.values()), default=math.inf) < time.time()
+        return overdue or bool(self._gated_since)
 
     def oldest_gate_seconds(self) -> float:
         now = time.time()

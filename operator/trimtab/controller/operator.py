@@ -86,9 +86,9 @@ class Operator:
                 gc.collect()  # The command line has made the collector lazy.
 
     def _clean_up_if_needed(self) -> None:
-        """At the start, and whenever a gate outlives a run, whatever the policies say."""
+        """At the start, and whenever a mark outlives its purpose, whatever the policies say."""
         now, last = time.monotonic(), self._cleaned_up
-        if last is None or (self._changes.oldest_gate_seconds() and now > last + _CLEAN_UP_EVERY):
+        if last is None or (self._changes.any_leftovers() and now > last + _CLEAN_UP_EVERY):
             self._cleaned_up = now
             self._cycle.recover()
 

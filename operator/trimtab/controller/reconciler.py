@@ -29,6 +29,7 @@ NO_CRD = "the RebalancePolicy CRD is not installed; apply manifests/crd.yaml, or
 _EVENT_REASONS = {
     Result.LANDED: "Moved",
     Result.AS_GOOD: "Moved",
+    Result.REMOVED: "Removed",
     Result.REFUSED: "EvictionRefused",
 }
 
@@ -155,13 +156,12 @@ class Reconciler(Observer):
     def attempted(self, attempts: Sequence[Attempt]) -> None:
         for attempt in attempts:
             move, reason = attempt.move, _EVENT_REASONS.get(attempt.result, attempt.result)
-            what = f"{move.pod.name} from {move.source} to {attempt.node or move.target}"
+            to = f" to {attempt.node or move.target}" * bool(move.target)
+            what, fine = f"{move.pod.name} from {move.source}{to}", reason in ("Moved", "Removed")
             why = f"policy {self._stored.name}: {move.reason}"
             message = ": ".join(filter(None, (f"{what} ({why})", attempt.message)))
             if move.owner and attempt.result is not Result.GONE:
-                post_event(
-                    self._api, move.owner, move.pod.namespace, reason, message, reason != "Moved"
-                )
+                post_event(self._api, move.owner, move.pod.namespace, reason, message, not fine)
         self._observer.attempted(attempts)
 
     def _is_news(self, condition: str) -> bool:

@@ -5,14 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 
 import structlog
+from msgspec import structs
 
 from trimtab.execution.flight import GATE_MARGIN
 from trimtab.execution.planning import plan_aloud
-from trimtab.execution.ports import Custody
+from trimtab.execution.ports import Custody, Needs
+from trimtab.execution.seating import Seating
+from trimtab.execution.tainting import Tainter
 from trimtab.execution.wave import SLOWEST_POLL, WaveRun, World
+from trimtab.model import names
 from trimtab.model.errors import ForbiddenError, TrimtabError
+from trimtab.model.goals import PackSettings
 from trimtab.model.objects import Pod
-from trimtab.model.outcome import Attempt, Ending, Outcome, Result
+from trimtab.model.outcome import Attempt, Ending, Outcome, Result, Started
 from trimtab.model.plan import Plan, Wave
 from trimtab.model.policy import NamedPolicy
 from trimtab.model.record import Ledger, Spent
@@ -43,6 +48,10 @@ class Executor:
         self._world, self._custody = world, custody
         self._cluster, self._clock = world.cluster, world.clock
         self._attempts: list[Attempt] = []
+        self._starts: list[Started] = []
+        self._seating, self._tainter = Seating(world.cluster), Tainter(world.cluster, world.clock)
+        pack = policy.spec.goal(PackSettings)
+        self._hold_seconds = seconds(pack.hold) if pack else 0
         self._leaving: dict[str, tuple[Pod, float]] = {}
         self._backed_off: set[str] = set()
         self._already_preempted: set[str] | None = None
@@ -57,12 +66,14 @@ class Executor:
         except TrimtabError as error:
             ending, message = Ending.FAILED, str(error)
             forbidden = isinstance(error, ForbiddenError)
+        for undo in (self._tainter.lift, self._seating.let_go) if self._custody.held() else ():
+            with suppress(TrimtabError):  # The clean-up at the end of the run tries again.
+                undo()
         if ending is not Ending.FAILED:  # A retry goes on with the counts of the run that failed.
             with suppress(TrimtabError):
                 self._enter(self._ledger(), 0, Spent())
-        return Outcome(
-            plan, ending, message, steering, tuple(self._attempts), self._replans, forbidden
-        )
+        attempts, starts = tuple(self._attempts), tuple(self._starts)
+        return Outcome(plan, ending, message, steering, attempts, self._replans, forbidden, starts)
 
     @property
     def _history(self) -> History:
@@ -78,12 +89,12 @@ class Executor:
         while waves or surprised:
             self._halt_if_barred()
             if waves and self._world.steerer and not surprised:
-                owners = (move.pod.controller for move in waves[0].moves)
+                owners = (move.pod.controller for move in waves[0].moves if move.target)
                 self._world.steerer.aim({owner.uid for owner in owners if owner})
             snapshot, objections = self._recheck(waves)
             if not (objections or surprised):
                 evictions = self._history.spent.total
-                surprised = self._run(waves[0], snapshot)
+                surprised = self._run(waves, snapshot)
                 idle_replans *= self._history.spent.total == evictions
                 waves = waves[1:]
                 continue
@@ -107,8 +118,15 @@ class Executor:
             self._custody.save(self._custody.record.with_ledger(self._name, updated, now))
 
     def _permitted(self, plan: Plan) -> Sequence[Wave]:
-        namespaces = {move.pod.namespace for move in plan.moves}
-        self._cluster.require_permissions(namespaces, steering=plan.steered)
+        steered = {move.pod.namespace for move in plan.moves if plan.steered and move.target}
+        self._cluster.require_permissions(
+            Needs(
+                evict={move.pod.namespace for move in plan.moves},
+                patch=steered | {move.pod.namespace for move in plan.moves if move.surge},
+                nominate=steered | {s.pod.namespace for wave in plan.waves for s in wave.starts},
+                taint=any(w.shunned or (w.empties and self._hold_seconds) for w in plan.waves),
+            )
+        )
         return plan.waves
 
     def _halt_if_stopped(self) -> None:
@@ -125,7 +143,7 @@ class Executor:
         give_up, pause = self._clock.monotonic() + CONTROLLER_LAG, 0.2
         while True:
             self._halt_if_stopped()
-            snapshot = self._cluster.snapshot()
+            snapshot = self._without_own_marks(self._cluster.snapshot(self._policy))
             self._halt_if_unsafe(snapshot)
             objections = recheck(waves, snapshot, self._policy, self._history)
             if (objections or not waves) and self._awaited_departures(snapshot):
@@ -134,6 +152,21 @@ class Executor:
                 self._clock.sleep(pause := pause * 1.5)
             else:
                 return snapshot, objections
+
+    def _without_own_marks(self, snapshot: Snapshot) -> Snapshot:
+        """Nominations and taints that are this run's means, and no facts to plan around."""
+        if nominated := self._seating.nominated:
+            snapshot = snapshot.with_pods(
+                structs.replace(pod, nominated_node="") if pod.uid in nominated else pod
+                for pod in snapshot.pods
+            )
+        if self._policy.execution.steering != "Taint":
+            return snapshot
+        nodes = {
+            name: structs.replace(n, taints=tuple(t for t in n.taints if t.key != names.RELIEVING))
+            for name, n in snapshot.nodes.items()
+        }
+        return replace(snapshot, nodes=nodes)
 
     def _halt_if_unsafe(self, snapshot: Snapshot) -> None:
         if trouble := turmoil(snapshot, self._policy.limits):
@@ -156,13 +189,17 @@ class Executor:
                 self._clock.sleep(SLOWEST_POLL / 2)
         return bool(leaving)
 
-    def _run(self, wave: Wave, snapshot: Snapshot) -> bool:
-        """Whether anything went otherwise than planned."""
+    def _run(self, waves: Sequence[Wave], snapshot: Snapshot) -> bool:
+        """The first of these. Says whether anything went otherwise than planned."""
         self._halt_if_stopped()
+        self._tainter.shun((wave := waves[0]).shunned, snapshot)
+        self._seating.begin(waves)
         self._waves += 1
         log.info("starting a wave", wave=self._waves, evictions=len(wave.moves))
         timeout = seconds(self._policy.execution.ready_timeout)
-        run = WaveRun(self._waves, wave, snapshot, self._world, timeout, self._back_off)
+        run = WaveRun(
+            self._waves, wave, snapshot, self._world, timeout, self._after_miss, self._seating
+        )
         # Entered beforehand, so that a crash can only overstate what was spent.
         ledger, pods = self._ledger(), [move.pod for move in wave.moves]
         self._enter(ledger, len(pods), self._history.spent.plus(pods))
@@ -181,17 +218,33 @@ class Executor:
             if attempt.result is Result.NOT_READY or (
                 attempt.result is Result.MISSED and not run.broken_swap
             ):
-                self._back_off(attempt)
+                self._after_miss(attempt)
+            elif attempt.kept and attempt.result is Result.REFUSED:
+                self._back_off(attempt.move.workload, f"a surge was undone: {attempt.message}")
         if declined := run.broken_swap:
-            self._back_off(replace(declined, message=f"a swap broke off: {declined.message}"))
+            self._back_off(declined.move.workload, f"a swap broke off: {declined.message}")
+        seated = evicted < len(pods) or self._note_starts(wave)
         self._halt_after(run, attempts)
-        return [each.result for each in attempts] != [Result.LANDED] * len(wave.moves)
+        if evicted == len(pods) and all(each.node != each.move.source for each in attempts):
+            self._tainter.hold(wave.empties, self._hold_seconds)
+        return not seated or sum(each.as_planned for each in attempts) < len(pods)
+
+    def _note_starts(self, wave: Wave) -> bool:
+        """Whether all got the node that was cleared for them."""
+        landings = [Started(each, self._waves, self._seating.landing(each)) for each in wave.starts]
+        self._starts += landings
+        for each in self._seating.unplaced() if not self._world.stopped() else ():
+            self._back_off(each.workload, f"it did not start in the room made on {each.target}")
+        return all(each.node == each.start.target for each in landings)
 
     def _halt_after(self, run: WaveRun, attempts: Sequence[Attempt]) -> None:
         if run.preemption:
             raise _HaltError(Ending.FAILED, run.preemption)
         self._halt_if_stopped()
-        for flight in run.unavailable:
+        # Where the old pod was not Ready either, or still runs, nothing has been lost.
+        for flight in (
+            f for f in run.unavailable if f.move.pod.ready_since is not None and not f.kept
+        ):
             timeout = f"execution.readyTimeout ({self._policy.execution.ready_timeout})"
             message = f"{flight.move.pod.key} has no Ready replacement after {timeout}"
             raise _HaltError(Ending.FAILED, message)
@@ -199,11 +252,13 @@ class Executor:
             if attempt.result is Result.MISSED and not self._world.steerer:
                 raise _HaltError(Ending.STOPPED, f"{attempt.move.pod.key}: {attempt.message}")
 
-    def _back_off(self, attempt: Attempt) -> None:
-        workload = attempt.move.workload
+    def _after_miss(self, attempt: Attempt) -> None:
+        self._back_off(attempt.move.workload, attempt.message)
+
+    def _back_off(self, workload: str, cause: str) -> None:
         if workload not in self._backed_off and self._custody.held():
-            record = self._custody.record.after_miss(workload, attempt.message, self._clock.now())
+            record = self._custody.record.after_miss(workload, cause, self._clock.now())
             self._custody.save(record)
             self._backed_off.add(workload)
             until = record.back_offs[workload].until.isoformat()
-            log.warning("backing off", workload=workload, until=until, reason=attempt.message)
+            log.warning("backing off", workload=workload, until=until, reason=cause)

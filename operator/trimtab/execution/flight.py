@@ -29,6 +29,11 @@ class Flight:
     """Whether the controller no longer wants a replacement."""
     note: str = ""
     """Why it was not steered to its target."""
+    surging: bool = False
+    """Whether the old pod is away from its ReplicaSet, and still running."""
+    kept: bool = False
+    refusal: str = ""
+    """Why the old pod could not be evicted at the end of a surge."""
 
     def follow(self, pod: Pod | None, now: float) -> None:
         """Note the replacement as it is now. Times are ours: the nodes' clocks may differ."""
@@ -82,7 +87,9 @@ class Flight:
 
     def attempt(self, wave: int, now: float, waited: bool) -> Attempt:
         move, replacement = self.move, self.new.key if self.new else ""
-        if self.failed_on:
+        if self.refusal:
+            result, message = Result.REFUSED, self.refusal
+        elif self.failed_on:
             result, message = Result.MISSED, f"a replacement failed on {self.failed_on}"
         elif self.superseded:
             result, message = Result.SUPERSEDED, "its controller no longer wants a replacement"
@@ -90,11 +97,12 @@ class Flight:
             why = f" ({self.note})" if self.note else ""
             result = Result.MISSED
             message = f"the replacement landed on {self.landing}, not on {move.target}{why}"
-        elif self.available(now):
+        elif self.available(now) and not self.kept:
             result, message = Result.LANDED if self.landing == move.target else Result.AS_GOOD, ""
         elif not waited:
             result, message = Result.UNVERIFIED, "the run ended before the replacement was Ready"
         else:
             state = "become Ready" if self.landing else "get a node" if self.new else "appear"
             result, message = Result.NOT_READY, f"the replacement did not {state} in time"
-        return Attempt(move, wave, result, replacement, self.landing, message)
+        message += "; the old pod was kept" * (self.kept and waited)
+        return Attempt(move, wave, result, replacement, self.landing, message, self.kept)

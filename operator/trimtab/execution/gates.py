@@ -66,7 +66,8 @@ class Gatekeeper:
         Released with room nowhere, it could preempt bystanders or make an autoscaler add a node.
         """
         placement = self._view.placement
-        uids = [each.move.pod.uid for each in self._flights if each.move.pod.uid in placement.pods]
+        evicted = (each.move.pod.uid for each in self._flights if not each.kept)
+        uids = [uid for uid in evicted if uid in placement.pods]
         if not uids:
             return False
         objection = filter_for(pod, placement)

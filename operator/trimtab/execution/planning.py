@@ -7,6 +7,7 @@ from collections.abc import Callable
 import structlog
 
 from trimtab.model import names
+from trimtab.model.goals import BalanceSettings, PackSettings
 from trimtab.model.plan import Plan
 from trimtab.model.policy import Policy
 from trimtab.model.snapshot import Snapshot
@@ -48,10 +49,18 @@ def _warn_of_absent_keys(snapshot: Snapshot, policy: Policy) -> None:
     """A mistyped key would pass for a balanced cluster. Having no zones is no mistake."""
     keys = {key for goal in policy.goals if goal.spread for key in goal.spread.topology_keys}
     keys |= {goal.survive.topology_key for goal in policy.goals if goal.survive}
+    keys |= {goal.pack.prices.label for goal in policy.goals if goal.pack and goal.pack.prices}
     for key in sorted(keys - {names.ZONE, names.HOSTNAME}):
         if all(node.topology(key) is None for node in snapshot.nodes.values()):
-            labels = sorted({label for node in snapshot.nodes.values() for label in node.labels})
-            hint = "".join(
-                f"; did you mean {near}?" for near in difflib.get_close_matches(key, labels, 1)
-            )
-            log.warning(f"no node has the label {key}, so it has no effect{hint}")
+            labels = {label for node in snapshot.nodes.values() for label in node.labels}
+            log.warning(f"no node has the label {key}, so it has no effect{_hint(key, labels)}")
+    asked = [each.max_utilization | each.max_deviation for each in policy.listed(BalanceSettings)]
+    asked += (each.max_utilization for each in policy.listed(PackSettings))
+    known = {resource for node in snapshot.nodes.values() for resource in node.allocatable}
+    for name in sorted({resource for each in asked for resource in each} - known):
+        log.warning(f"no node has the resource {name}, so it has no effect{_hint(name, known)}")
+
+
+def _hint(wrong: str, known: set[str]) -> str:
+    near = difflib.get_close_matches(wrong.lower(), sorted(known), 1)
+    return f"; did you mean {near[0]}?" if near else ""

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
-from trimtab.model.objects import Node, Owner, Pod
+from trimtab.model.objects import Node, Owner, OwnerRef, Pod
+from trimtab.model.policy import Policy
 from trimtab.model.record import Record
+from trimtab.model.rules import Taint
 from trimtab.model.selectors import Selector
 from trimtab.model.snapshot import Snapshot
 
@@ -38,8 +40,18 @@ class Answer:
     retry_after: float = 1
 
 
+@dataclass(frozen=True)
+class Needs:
+    """What a plan writes. The collections are of namespaces."""
+
+    evict: Collection[str]
+    patch: Collection[str]
+    nominate: Collection[str]
+    taint: bool
+
+
 class Cluster(Protocol):
-    def snapshot(self) -> Snapshot: ...
+    def snapshot(self, policy: Policy) -> Snapshot: ...
 
     def node(self, name: str) -> Node | None: ...
 
@@ -58,8 +70,18 @@ class Cluster(Protocol):
     def release(self, pod: Pod, nominate: str | None = None) -> None:
         """Remove Trimtab's gate. A pod that is gone is no error."""
 
-    def require_permissions(self, namespaces: Collection[str], steering: bool) -> None:
-        """Raises unless everything that a wave does in these namespaces is allowed."""
+    def nominate(self, pod: Pod, node: str | None) -> None: ...
+
+    def detach(self, pod: Pod, deployment: OwnerRef, dry_run: bool) -> Answer:
+        """Take it from its ReplicaSet, which then starts a replacement. EVICTED means done."""
+
+    def restore(self, pod: Pod) -> None:
+        """Undo `detach`. A pod that is gone, or was never detached, is no error."""
+
+    def set_taint(self, node: str, key: str, taint: Taint | None) -> None: ...
+
+    def require_permissions(self, needs: Needs) -> None:
+        """Raises unless all this is allowed."""
 
 
 class Steerer(Protocol):

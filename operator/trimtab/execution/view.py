@@ -12,6 +12,8 @@ class View:
     def __init__(self, snapshot: Snapshot, cluster: Cluster) -> None:
         self.snapshot, self._cluster = snapshot, cluster
         self.placement = Placement(snapshot)
+        self.detached: set[str] = set()
+        """Uids of pods that run on, though their controller has let go of them."""
         self.preempted: dict[str, Pod] = {}
 
     def siblings(self, evicted: Iterable[Pod]) -> list[Pod]:
@@ -23,7 +25,7 @@ class View:
         )
         listed = (pod for query in queries for pod in self._cluster.pods_in(*query))
         pods = list({pod.uid: pod for pod in listed if pod.controller in samples}.values())
-        self._replace(lambda pod: pod.controller in samples, pods)
+        self._replace(lambda pod: pod.controller in samples and pod.uid not in self.detached, pods)
         return pods
 
     def node(self, name: str) -> Node | None:

@@ -12,11 +12,14 @@ from trimtab.execution.gates import Gatekeeper
 from trimtab.execution.matching import Matcher
 from trimtab.execution.observer import Observer
 from trimtab.execution.ports import Answer, Clock, Cluster, Steerer, Verdict
+from trimtab.execution.seating import Seating
+from trimtab.execution.surging import Surges
 from trimtab.execution.view import View
 from trimtab.model.errors import ClusterError, ForbiddenError
 from trimtab.model.outcome import Attempt, Result
 from trimtab.model.plan import Move, Wave
 from trimtab.model.snapshot import Snapshot
+from trimtab.planning.rehearsal import Handover
 
 FASTEST_POLL, SLOWEST_POLL = 0.1, 1.0
 PROGRESS_EVERY = 10
@@ -37,6 +40,8 @@ class World:
     barred: Callable[[], str | None]
     """Why no further wave may start. The one under way is seen through."""
     observer: Observer
+    in_charge: Callable[[], bool]
+    """Whether the Lease is still held."""
 
 
 class WaveRun:
@@ -48,14 +53,17 @@ class WaveRun:
         world: World,
         ready_timeout: float,
         on_miss: Callable[[Attempt], None],
+        seating: Seating,
     ) -> None:
         self._number, self._world, self._on_miss = number, world, on_miss
         self._cluster, self._clock, self._ready_timeout = world.cluster, world.clock, ready_timeout
         self._view = View(snapshot, world.cluster)
         self._flights: list[Flight] = []
         self._gatekeeper = Gatekeeper(self._flights, self._view, world.cluster)
+        self._surges, self._seating = Surges(self._flights, world.cluster, world.clock), seating
         self._declined: list[Attempt] = []
-        self._wave, victims = wave, [move.pod for move in wave.moves]
+        self._removed: list[Attempt] = []
+        self._wave, victims = wave, [move.pod for move in wave.moves if move.target]
         self._matcher = Matcher(victims, self._flights, self._view, world.cluster)
         self._reported: set[Flight] = set()
         self._waited = False
@@ -69,6 +77,7 @@ class WaveRun:
         if self._world.steerer:
             self._world.steerer.start_gating()
         try:
+            self._seating.hold([], upcoming=[move.target for move in moves])
             # The dry runs may have waited a long time.
             for position, move in enumerate(moves if self._matcher.siblings_unchanged() else ()):
                 mid_swap = self._wave.swap and position > 0
@@ -76,6 +85,8 @@ class WaveRun:
                     break
             self._await_replacements()
         finally:
+            # First, so that a ReplicaSet's surplus pod is one that has not started.
+            self._surges.finish_all(may_evict=self._world.in_charge())
             self._open_gates()
 
     @property
@@ -86,25 +97,45 @@ class WaveRun:
     @property
     def attempts(self) -> list[Attempt]:
         now = self._clock.monotonic()
-        return [f.attempt(self._number, now, self._waited) for f in self._flights] + self._declined
+        flown = [each.attempt(self._number, now, self._waited) for each in self._flights]
+        return flown + self._removed + self._declined
 
     @property
     def unavailable(self) -> list[Flight]:
         now = self._clock.monotonic()
-        return [each for each in self._flights if not (each.available(now) or each.superseded)]
+        live = (each for each in self._flights if not (each.superseded or each.refusal))
+        return [each for each in live if each.surging or not each.available(now)]
 
     def _evict(self, move: Move, dry_run: bool) -> bool:
-        answer = evict(move.pod, dry_run, self._cluster, self._clock, self._world.stopped)
+        if move.surge and move.owner:
+            answer = self._cluster.detach(move.pod, move.owner, dry_run)
+        else:
+            answer = evict(move.pod, dry_run, self._cluster, self._clock, self._world.stopped)
         if answer.verdict in (Verdict.GONE, Verdict.REFUSED):
             self._decline(move, answer)
         elif not dry_run:
-            workload = self._view.snapshot.workload_of(move.pod)
-            min_ready = workload.min_ready_seconds if workload else 0
-            self._flights.append(
-                Flight(move, self._clock.monotonic(), min_ready, self._ready_timeout)
-            )
-            log.info("evicted", pod=move.pod.key, source=move.source, target=move.target)
+            self._take_off(move)
         return answer.verdict is Verdict.EVICTED
+
+    def _take_off(self, move: Move) -> None:
+        pod, placement = move.pod, self._view.placement
+        log.info(
+            "surging" if move.surge else "evicted",
+            pod=pod.key,
+            source=move.source,
+            target=move.target,
+        )
+        if not move.target:
+            self._removed.append(Attempt(move, self._number, Result.REMOVED))
+            return
+        workload = self._view.snapshot.workload_of(pod)
+        min_ready = workload.min_ready_seconds if workload else 0
+        flight = Flight(move, self._clock.monotonic(), min_ready, self._ready_timeout)
+        self._flights.append(flight)
+        if move.surge:
+            flight.surging = flight.kept = True
+            self._view.detached.add(pod.uid)
+            placement.add(Handover(placement.remove(pod.uid), pod).surged)
 
     def _decline(self, move: Move, answer: Answer) -> None:
         result = Result.GONE if answer.verdict is Verdict.GONE else Result.REFUSED
@@ -119,27 +150,33 @@ class WaveRun:
             try:
                 self._matcher.observe(clock.monotonic())
                 self._gatekeeper.release_those_due(clock.monotonic())
+                self._seating.hold(self._flights)
                 self._watch_for_trouble()
+                if self._world.in_charge():
+                    self._surges.finish_those_due(clock.monotonic())
             except ForbiddenError:
                 raise
             except ClusterError as error:
                 log.warning("cannot follow the wave; trying again", error=str(error))
             now, waiting = clock.monotonic(), self.unavailable
-            if all(flight.overdue(now, self._flights) for flight in waiting):
+            seating = not self._declined and self._seating.is_awaited(now, self._flights)
+            if not seating and all(flight.overdue(now, self._flights) for flight in waiting):
                 self._waited = True
                 return
             if self._world.stopped() or self.preemption:
                 stopped_at = stopped_at or now
-                unplaced = self._world.steerer and any(f.gated or not f.new for f in waiting)
+                unplaced = self._world.steerer and any(
+                    not f.kept and (f.gated or not f.new) for f in waiting
+                )
                 # Better gated past a SIGKILL than released to preempt bystanders.
-                dangerous = any(f.gated and f.gated.may_preempt for f in waiting)
+                dangerous = any(f.gated and f.gated.may_preempt and not f.kept for f in waiting)
                 if not dangerous and (not unplaced or now > stopped_at + STEERING_AFTER_STOP):
                     return
             if now > next_report:
                 next_report = now + PROGRESS_EVERY
                 log.info("waiting for replacements", of=[each.move.pod.key for each in waiting])
             changed = before != [flight.new for flight in self._flights]
-            pause = FASTEST_POLL if changed else min(SLOWEST_POLL, pause * 1.5)
+            pause = FASTEST_POLL if changed or seating else min(SLOWEST_POLL, pause * 1.5)
             clock.sleep(max(pause, min(now - started, SLOWEST_POLL)))
 
     def _watch_for_trouble(self) -> None:

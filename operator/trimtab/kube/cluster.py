@@ -1,13 +1,14 @@
 """The live cluster."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 import structlog
 
-from trimtab.execution.ports import Answer, Verdict
+from trimtab.execution.ports import Answer, Needs, Verdict
 from trimtab.kube import kinds
 from trimtab.kube.api import (
     MERGE_PATCH,
@@ -20,12 +21,19 @@ from trimtab.kube.api import (
 from trimtab.kube.kinds import Kind
 from trimtab.model import names
 from trimtab.model.errors import ClusterError
-from trimtab.model.objects import Node, Owner, Pod
+from trimtab.model.goals import MakeRoomSettings, RetireSettings
+from trimtab.model.objects import Node, Owner, OwnerRef, Pod
+from trimtab.model.policy import Policy
+from trimtab.model.rules import Taint
 from trimtab.model.selectors import Selector
 from trimtab.model.snapshot import Snapshot
 
 _PROGRESS_EVERY = 10_000
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_NOT_SUCCEEDED = "status.phase!=Succeeded"
+_UNFINISHED = f"{_NOT_SUCCEEDED},status.phase!=Failed"
+# With a uid in it, a patch fails on a namesake with 409 or 422.
+_IS_GONE = (404, 409, 422)
+_TAINT_ATTEMPTS = 8
 
 log = structlog.get_logger()
 
@@ -34,13 +42,18 @@ class LiveCluster:
     def __init__(self, api: Api) -> None:
         self._api = api
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, policy: Policy) -> Snapshot:
         with kinds.collector_paused():
             # Pods first: whatever a pod refers to is older than it, and so is in a later list.
-            pods = self._list(kinds.PODS, fieldSelector=_UNFINISHED)
+            retire = policy.goal(RetireSettings)
+            phases = _NOT_SUCCEEDED if retire and retire.failed else _UNFINISHED
+            pods = self._list(kinds.PODS, fieldSelector=phases)
             wanted = [kinds.NODES, kinds.NAMESPACES, kinds.BUDGETS, *kinds.OWNERS]
             wanted += kinds.STORAGE if any(pod.claims for pod in pods) else ()
             others = [item for kind in wanted for item in self._list(kind)]
+            if policy.goal(MakeRoomSettings) and not all(pod.node for pod in pods):
+                for reason in names.SCALE_UP_REASONS:
+                    others += self._list(kinds.EVENTS, fieldSelector=f"reason={reason}")
             listed = [(kind.group, kind.name) for kind in kinds.OWNERS]
             return Snapshot.of([*pods, *others], time.time(), listed)
 
@@ -68,6 +81,23 @@ class LiveCluster:
 
     def gated_pods(self) -> list[Pod]:
         return [pod for pod in self.pods_on("") if pod.gated]
+
+    def surged_pods(self) -> list[Pod]:
+        return [p for p in self._list(kinds.PODS, labelSelector=names.SURGED) if not p.terminating]
+
+    def nodes(self) -> list[Node]:
+        return self._list(kinds.NODES)
+
+    def replica_set_of(self, pod: Pod, template_hash: str) -> Owner | None:
+        labels = {**pod.labels, names.TEMPLATE_HASH: template_hash}
+        owners: list[Owner] = self._list(
+            kinds.REPLICA_SETS,
+            pod.namespace,
+            labelSelector=f"{names.TEMPLATE_HASH}={template_hash}",
+        )
+        return next(
+            (each for each in owners if each.selector and each.selector.matches(labels)), None
+        )
 
     def predecessors_linger(self, pod: Pod) -> bool:
         siblings = self.pods_in(pod.namespace, None)
@@ -113,34 +143,95 @@ class LiveCluster:
         return _meaning(response)
 
     def release(self, pod: Pod, nominate: str | None = None) -> None:
-        # The uid makes either patch fail on a namesake, with 409 or 422.
-        same_pod, is_gone = {"metadata": {"uid": pod.uid}}, (404, 409, 422)
         if nominate:
-            status = Resource("", "pods", pod.namespace, pod.name, "status")
-            nomination = same_pod | {"status": {"nominatedNodeName": nominate}}
             try:
-                self._api.insist("patch", status, nomination, media=MERGE_PATCH).checked(*is_gone)
+                self.nominate(pod, nominate)
             except ClusterError as error:  # Better on any node than on none.
                 log.warning("cannot nominate", pod=pod.key, error=str(error))
         gates = [{"$patch": "delete", "name": names.STEERING_GATE}]
-        resource = Resource("", "pods", pod.namespace, pod.name)
-        patch = same_pod | {"spec": {"schedulingGates": gates}}
-        response = self._api.insist("patch", resource, patch, media=STRATEGIC_PATCH).checked(
-            *is_gone
-        )
-        if response.code in is_gone:
-            found = self.pod(pod.namespace, pod.name)
-            if found and found.uid == pod.uid and found.gated:
-                response.checked()
+        response = self._patch(pod, {}, spec={"schedulingGates": gates}).checked(*_IS_GONE)
+        if response.code in _IS_GONE and (found := self._same(pod)) and found.gated:
+            response.checked()
 
-    def require_permissions(self, namespaces: Collection[str], steering: bool) -> None:
-        needs = [("create", "eviction"), *([("patch", ""), ("patch", "status")] * steering)]
-        for verb, subresource in needs:
-            if namespaces and not self._api.may(
-                verb, Resource("", "pods", subresource=subresource)
+    def nominate(self, pod: Pod, node: str | None) -> None:
+        status = Resource("", "pods", pod.namespace, pod.name, "status")
+        nomination = {"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}}
+        self._api.insist("patch", status, nomination, media=MERGE_PATCH).checked(*_IS_GONE)
+
+    def detach(self, pod: Pod, deployment: OwnerRef, dry_run: bool) -> Answer:
+        labels = {names.TEMPLATE_HASH: None, names.SURGED: pod.labels[names.TEMPLATE_HASH]}
+        owner = {"apiVersion": "apps/v1", "kind": deployment.kind, "name": deployment.name}
+        change = {"labels": labels, "ownerReferences": [owner | {"uid": deployment.uid}]}
+        try:
+            response = self._patch(pod, change, dry_run)
+        except ClusterError as error:
+            return Answer(Verdict.REFUSED if dry_run else Verdict.UNKNOWN, str(error))
+        if response.code in _IS_GONE and not self._same(pod):
+            return Answer(Verdict.GONE, "the pod is gone")
+        if response.code < 300:
+            return Answer(Verdict.EVICTED)
+        in_doubt = response.code >= 500 and not dry_run
+        return Answer(Verdict.UNKNOWN if in_doubt else Verdict.REFUSED, response.status.message)
+
+    def restore(self, pod: Pod) -> None:
+        if not ((found := self._same(pod)) and (template_hash := found.labels.get(names.SURGED))):
+            return
+        change: dict[str, Any] = {
+            "labels": {names.TEMPLATE_HASH: template_hash, names.SURGED: None}
+        }
+        # With no ReplicaSet left to adopt it, the Deployment must go on owning it.
+        if (owner := self.replica_set_of(found, template_hash)) and owner.controller:
+            change["ownerReferences"] = [{"$patch": "delete", "uid": owner.controller.uid}]
+        response = self._patch(pod, change).checked(*_IS_GONE)
+        if response.code in _IS_GONE and self._same(pod):
+            response.checked()
+
+    def _same(self, pod: Pod) -> Pod | None:
+        found = self.pod(pod.namespace, pod.name)
+        return found if found and found.uid == pod.uid else None
+
+    def _patch(
+        self, pod: Pod, metadata: dict[str, Any], dry_run: bool = False, **more: Any
+    ) -> Response:
+        resource, query = (
+            Resource("", "pods", pod.namespace, pod.name),
+            {"dryRun": "All"} if dry_run else {},
+        )
+        patch = {"metadata": {"uid": pod.uid, **metadata}, **more}
+        return self._api.insist("patch", resource, patch, query, STRATEGIC_PATCH)
+
+    def set_taint(self, node: str, key: str, taint: Taint | None) -> None:
+        """Taints are one list, so the write holds only for the version that was read."""
+        for attempt in range(1, _TAINT_ATTEMPTS + 1):
+            for raw in self._api.items(
+                Resource("", "nodes"), fieldSelector=f"metadata.name={node}"
             ):
+                found = msgspec.json.decode(raw)
+                taints = [each for each in found["spec"].get("taints", ()) if each["key"] != key]
+                taints += [msgspec.to_builtins(taint)] if taint else []
+                version = {"resourceVersion": found["metadata"]["resourceVersion"]}
+                change = {"metadata": version, "spec": {"taints": taints or None}}
+                response = self._api.insist(
+                    "patch", Resource("", "nodes", name=node), change, media=MERGE_PATCH
+                )
+                if response.code == 409 and attempt < _TAINT_ATTEMPTS:
+                    break
+                response.checked(404)
+            else:
+                return
+
+    def require_permissions(self, needs: Needs) -> None:
+        for verb, subresource, namespaces in (
+            ("create", "eviction", needs.evict),
+            ("patch", "", needs.patch),
+            ("patch", "status", needs.nominate),
+        ):
+            anywhere = Resource("", "pods", subresource=subresource)
+            if namespaces and not self._api.may(verb, anywhere):
                 for namespace in sorted(namespaces):
                     self._api.require(verb, Resource("", "pods", namespace, "", subresource))
+        if needs.taint:
+            self._api.require("patch", Resource("", "nodes"))
 
 
 def _meaning(response: Response) -> Answer:

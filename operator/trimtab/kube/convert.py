@@ -14,6 +14,7 @@ from trimtab.model.objects import (
     Budget,
     Claim,
     Disk,
+    Event,
     Namespace,
     Node,
     Owner,
@@ -33,6 +34,7 @@ def pod(item: wire.Pod) -> Pod:
     ready, scheduled, disrupted = map(conditions.get, ("Ready", "PodScheduled", "DisruptionTarget"))
     started = _time(status.start_time or meta.creation_timestamp)
     volumes = spec.volumes or ()
+    containers = (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
     return Pod(
         namespace=namespace,
         name=meta.name,
@@ -64,6 +66,7 @@ def pod(item: wire.Pod) -> Pod:
         preempted=bool(
             disrupted and disrupted.holds and disrupted.reason == "PreemptionByScheduler"
         ),
+        restarts=sum(each.restart_count for each in containers),
     )
 
 
@@ -89,6 +92,7 @@ def node(item: wire.Node) -> Node:
         ready=any(each.type == "Ready" and each.holds for each in status.conditions or ()),
         cordoned=spec.unschedulable,
         terminating=meta.deletion_timestamp is not None,
+        created=_time(meta.creation_timestamp),
     )
 
 
@@ -99,13 +103,19 @@ def namespace(item: wire.Namespace) -> Namespace:
 
 
 def budget(item: wire.Budget) -> Budget:
-    meta, status = item.metadata, item.status
+    meta, spec, status = item.metadata, item.spec, item.status or wire.BudgetStatus()
     return Budget(
         _namespace(meta),
         meta.name,
-        selector_of(item.spec.selector),
-        allowed=status.disruptions_allowed if status else 0,
-        current=status is not None and status.observed_generation >= meta.generation,
+        selector_of(spec.selector),
+        allowed=status.disruptions_allowed,
+        current=item.status is not None and status.observed_generation >= meta.generation,
+        expected=status.expected_pods,
+        healthy=status.current_healthy,
+        desired=status.desired_healthy,
+        min_available=spec.min_available,
+        max_unavailable=spec.max_unavailable,
+        frees_unhealthy=spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
     )
 
 
@@ -128,7 +138,13 @@ def owner(group: str, kind: str, item: wire.Owner) -> Owner:
         revision=status.update_revision,
         ordered=kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
         terminating=meta.deletion_timestamp is not None,
+        surges=kind == "Deployment" and _surges(spec.strategy or wire.Strategy()),
     )
+
+
+def _surges(strategy: wire.Strategy) -> bool:
+    extra = strategy.rolling_update and strategy.rolling_update.max_surge
+    return strategy.type != "Recreate" and extra not in (0, "0%")
 
 
 def _template(template: wire.PodTemplate, namespace: str) -> Template:
@@ -169,6 +185,11 @@ def attach_limits(item: wire.CsiNode) -> AttachLimits:
 def attachment(item: wire.Attachment) -> Attachment:
     spec = item.spec
     return Attachment(item.metadata.name, spec.node_name, spec.source.persistent_volume_name)
+
+
+def event(item: wire.Event) -> Event:
+    seen = _time(item.last_timestamp or item.metadata.creation_timestamp)
+    return Event((item.involved_object or wire.Involved()).uid, item.reason, seen)
 
 
 def _namespace(meta: wire.Metadata) -> str:

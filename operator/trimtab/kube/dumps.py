@@ -26,7 +26,7 @@ LARGEST_YAML = 256 * MIB
 SUFFIXES = (".json", ".yaml", ".yml")
 COMMAND = f"kubectl get {','.join(kind.plural for kind in KINDS)} -A -o json"
 _NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
-_BY_NAME = {(kind.group, kind.name): kind for kind in KINDS}
+_BY_NAME = {(kind.group, kind.name): kind for kind in (*KINDS, kinds.EVENTS)}
 
 log = structlog.get_logger()
 

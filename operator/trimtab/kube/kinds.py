@@ -40,15 +40,18 @@ CSI_NODES = Kind("CSINode", "storage.k8s.io", "csinodes", wire.CsiNode, convert.
 ATTACHMENTS = Kind(
     "VolumeAttachment", "storage.k8s.io", "volumeattachments", wire.Attachment, convert.attachment
 )
+EVENTS = Kind("Event", "", "events", wire.Event, convert.event)
+DEPLOYMENTS, REPLICA_SETS = _owner("Deployment", "apps"), _owner("ReplicaSet", "apps")
 OWNERS = (
-    _owner("Deployment", "apps"),
-    _owner("ReplicaSet", "apps"),
+    DEPLOYMENTS,
+    REPLICA_SETS,
     _owner("StatefulSet", "apps"),
     _owner("ReplicationController", ""),
     _owner("Job", "batch"),
 )
 STORAGE = (CLAIMS, VOLUMES, CSI_NODES, ATTACHMENTS)
 KINDS = (NODES, PODS, NAMESPACES, BUDGETS, *OWNERS, *STORAGE)
+"""Those of a full dump. Events are read if they are there."""
 
 
 @contextmanager

@@ -1,5 +1,6 @@
-"""Removes what steering leaves behind if its process dies. Only the Lease's holder may call it."""
+"""Removes what a run leaves behind if its process dies. Only the Lease's holder may call it."""
 
+import math
 import time
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import structlog
 
 from trimtab.kube.api import Api
 from trimtab.kube.cluster import LiveCluster
+from trimtab.kube.surged import finish_surges
 from trimtab.kube.webhook_configuration import disarm, find
 from trimtab.model.errors import ClusterError
 from trimtab.model.objects import Pod
@@ -20,16 +22,28 @@ log = structlog.get_logger()
 class Leftovers:
     webhook: bool
     pods: list[Pod]
+    surges: int = 0
+    taints: int = 0
 
 
 def any_leftovers(api: Api, cluster: LiveCluster) -> bool:
     """Or a run's, if one is at work."""
     found = find(api)
-    return bool(cluster.gated_pods() or (found and found.is_leftover))
+    pods = cluster.gated_pods() or cluster.surged_pods()
+    return bool(pods or (found and found.is_leftover) or _taints(cluster, time.time()))
 
 
-def remove_leftovers(api: Api, cluster: LiveCluster) -> Leftovers:
-    pods, failures = cluster.gated_pods(), []
+def _taints(cluster: LiveCluster, expired_by: float) -> list[tuple[str, str]]:
+    return [(n.name, t.key) for n in cluster.nodes() for t in n.taints if t.expires < expired_by]
+
+
+def remove_leftovers(api: Api, cluster: LiveCluster, holds_too: bool = False) -> Leftovers:
+    failures, surges = [], 0
+    try:
+        surges = finish_surges(cluster)
+    except ClusterError as error:
+        failures.append(error)
+    pods = cluster.gated_pods()
     give_up = time.monotonic() + _ROOM_WAIT
     for pod in sorted(pods, key=lambda pod: pod.may_preempt):
         try:
@@ -46,6 +60,9 @@ def remove_leftovers(api: Api, cluster: LiveCluster) -> Leftovers:
     if found and found.is_leftover:
         disarm(api, found)
         log.info("removed a webhook that was left behind")
+    for node, key in (taints := _taints(cluster, math.inf if holds_too else time.time())):
+        cluster.set_taint(node, key, None)
+        log.info("removed a taint", node=node, taint=key)
     if failures:
         raise failures[0]
-    return Leftovers(bool(found and found.is_leftover), pods)
+    return Leftovers(bool(found and found.is_leftover), pods, surges, len(taints))

@@ -10,7 +10,8 @@ from msgspec import inspect
 from trimtab.kube.documents import MIB, display_name, read_text, yaml_documents
 from trimtab.model.errors import InputError
 from trimtab.model.forms import FORMS, has_form
-from trimtab.model.policy import API_VERSION, KIND, GoalEntry, LabelSelector, NamedPolicy, Policy
+from trimtab.model.goals import GoalEntry
+from trimtab.model.policy import API_VERSION, KIND, LabelSelector, NamedPolicy, Policy
 
 LARGEST = MIB
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
@@ -74,6 +75,7 @@ def _vetted(value: Any, expected: inspect.Type, path: str) -> Any:
             for key, item in value.items():
                 _vetted(key, expected.key_type, path)
                 _vetted(item, expected.value_type, f"{path}.{key}")
+                _check_number(item, expected.value_type, f"{path}.{key}")
         case inspect.StrType() if isinstance(value, bool | int | float):
             raise InputError(f"{path}: must be text; put the value in quotes")
         case inspect.LiteralType() if value not in expected.values:
@@ -99,6 +101,16 @@ def _vetted_section(value: Any, expected: inspect.StructType, path: str) -> dict
         for key, item in value.items()
         if item is not None or is_goal
     }
+
+
+def _check_number(value: Any, expected: inspect.Type, path: str) -> None:
+    """The converter would not say under which key it is."""
+    if isinstance(expected, inspect.IntType | inspect.FloatType):
+        whole, low, high = isinstance(expected, inspect.IntType), expected.ge, expected.le
+        is_number = type(value) is int or (type(value) is float and not whole)
+        if not (is_number and low <= value <= high):
+            wanted = f"a {'whole ' * whole}number from {low:,} to {high:,}, with no unit"
+            raise InputError(f"{path}: {value!r:.60} is not {wanted}")
 
 
 def _check_form(value: Any, form: str | None, path: str) -> None:

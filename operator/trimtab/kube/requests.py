@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 import msgspec
+from msgspec.structs import replace
 
 from trimtab.kube import wire
 from trimtab.model.objects import QosClass, Resources
@@ -37,7 +38,7 @@ def effective_requests(spec: wire.PodSpec, status: wire.PodStatus | None = None)
         spec.init_containers or [],
         spec.resources,
         spec.overhead,
-        [each for each in statuses if each.resources is not None],
+        [replace(each, restart_count=0) for each in statuses if each.resources is not None],
         infeasible,
     )
     return _charge(msgspec.json.encode(demand))

@@ -207,6 +207,7 @@ class Condition(Wire):
 
 class ContainerStatus(Wire):
     name: str = ""
+    restart_count: int = 0
     resources: Requirements | None = None
     allocated_resources: Amounts | None = None
 
@@ -256,10 +257,16 @@ class Namespace(Wire):
 
 class BudgetSpec(Wire):
     selector: LabelSelector | None = None
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
+    unhealthy_pod_eviction_policy: str | None = None
 
 
 class BudgetStatus(Wire):
     disruptions_allowed: int = 0
+    expected_pods: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
     observed_generation: int = 0
 
 
@@ -274,7 +281,17 @@ class PodTemplate(Wire):
     metadata: Metadata | None = None
 
 
+class RollingUpdate(Wire):
+    max_surge: int | str | None = None
+
+
+class Strategy(Wire):
+    type: str | None = None
+    rolling_update: RollingUpdate | None = None
+
+
 class OwnerSpec(Wire):
+    strategy: Strategy | None = None
     template: PodTemplate | None = None
     selector: LabelSelector | None = None
     replicas: int = 1
@@ -352,3 +369,14 @@ class AttachmentSpec(Wire):
 class Attachment(Wire):
     metadata: Metadata
     spec: AttachmentSpec
+
+
+class Involved(Wire):
+    uid: str = ""
+
+
+class Event(Wire):
+    metadata: Metadata
+    involved_object: Involved | None = None
+    reason: str = ""
+    last_timestamp: datetime | None = None

@@ -13,15 +13,14 @@ class Form:
 
 
 _NAME = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_QUALIFIED_NAME = f"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}"
 FORMS = {
     "duration": Form(
         "0|(([0-9]{1,6}([.][0-9]{0,9})?|[.][0-9]{1,9})(ns|us|µs|ms|s|m|h))+",
         "a duration such as 30s, 5m or 1h30m",
     ),
-    "label key": Form(
-        f"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}",
-        "a label key such as topology.kubernetes.io/zone",
-    ),
+    "label key": Form(_QUALIFIED_NAME, "a label key such as topology.kubernetes.io/zone"),
+    "resource name": Form(_QUALIFIED_NAME, "a resource such as cpu, memory or nvidia.com/gpu"),
     "count or percentage": Form(
         "[0-9]{1,6}|(100|[0-9]{1,2})%", "a count, or a percentage such as 50%"
     ),

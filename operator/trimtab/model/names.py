@@ -13,13 +13,20 @@ STEERING_GATE = "trimtab.dev/steering"
 REQUESTED_AT = "trimtab.dev/requestedAt"
 MIN_SURVIVORS = "trimtab.dev/min-survivors"
 PROTECT = "trimtab.dev/protect"
+SURGED = "trimtab.dev/surged"
+"""A label on a pod that is waiting for its replacement. It keeps the pod's template hash."""
+RELIEVING = "trimtab.dev/relieving"
+EMPTIED = "trimtab.dev/emptied-until"
+"""A taint whose value is when it expires, in seconds since the epoch."""
 
+TEMPLATE_HASH = "pod-template-hash"
 MIRROR = "kubernetes.io/config.mirror"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
 DESCHEDULER_EVICT = "descheduler.alpha.kubernetes.io/evict"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 SAFE_LOCAL_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 EVICTION_COST = "scheduling.koordinator.sh/eviction-cost"
 VOLCANO_GROUP = "scheduling.k8s.io/group-name"
@@ -35,6 +42,7 @@ ANNOTATIONS = frozenset(
         DESCHEDULER_EVICT,
         SAFE_TO_EVICT,
         SAFE_LOCAL_VOLUMES,
+        SCALE_DOWN_DISABLED,
         DO_NOT_DISRUPT,
         EVICTION_COST,
         VOLCANO_GROUP,
@@ -46,3 +54,7 @@ AUTOSCALER_TAINTS = DRAINING_TAINTS | {
     "DeletionCandidateOfClusterAutoscaler",
     "karpenter.sh/unregistered",
 }
+# Kubernetes sets these for a cordon, a node's conditions and its start, and removes them again.
+PASSING_TAINT_PREFIXES = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
+# Reasons of the Events by which Cluster Autoscaler and Karpenter promise a pod a node.
+SCALE_UP_REASONS = ("TriggeredScaleUp", "Nominated")

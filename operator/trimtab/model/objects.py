@@ -49,6 +49,7 @@ class Pod(Struct, frozen=True):
     terminating: bool = False
     unschedulable: bool = False
     preempted: bool = False
+    restarts: int = 0
 
     @property
     def key(self) -> str:
@@ -83,11 +84,17 @@ class Node(Struct, frozen=True):
     ready: bool = True
     cordoned: bool = False
     terminating: bool = False
+    created: float = 0
 
     @property
     def draining(self) -> bool:
         leaving = any(taint.key in names.DRAINING_TAINTS for taint in self.taints)
         return self.cordoned or self.terminating or leaving
+
+    @property
+    def held(self) -> bool:
+        """Whether Trimtab has emptied it and keeps it unattractive."""
+        return any(taint.key == names.EMPTIED for taint in self.taints)
 
     def topology(self, key: str) -> str | None:
         """The node's domain for a key of the policy, under either of the label's names."""
@@ -110,6 +117,13 @@ class Budget(Struct, frozen=True):
     allowed: int
     current: bool = True
     """Whether its status answers to its latest spec."""
+    expected: int = 0
+    healthy: int = 0
+    desired: int = 0
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
+    frees_unhealthy: bool = False
+    """Whether pods that are not Ready may always go."""
 
     @property
     def key(self) -> str:
@@ -139,6 +153,8 @@ class Owner(Struct, frozen=True):
     """The revision that a StatefulSet gives its new pods."""
     ordered: bool = False
     terminating: bool = False
+    surges: bool = False
+    """Whether it is a Deployment whose own rollouts run an extra pod."""
 
 
 class Claim(Struct, frozen=True):
@@ -147,6 +163,11 @@ class Claim(Struct, frozen=True):
     volume: str
     access_modes: tuple[str, ...] = ()
     terminating: bool = False
+
+    @property
+    def shareable(self) -> bool:
+        """Whether pods on several nodes can mount it at once."""
+        return not {"ReadWriteMany", "ReadOnlyMany"}.isdisjoint(self.access_modes)
 
 
 class Disk(Struct, frozen=True):
@@ -174,4 +195,13 @@ class Attachment(Struct, frozen=True):
     volume: str
 
 
-ClusterObject = Pod | Node | Namespace | Budget | Owner | Claim | Volume | AttachLimits | Attachment
+class Event(Struct, frozen=True):
+    about: str
+    """The object's uid."""
+    reason: str
+    last_seen: float
+
+
+ClusterObject = (
+    Pod | Node | Namespace | Budget | Owner | Claim | Volume | AttachLimits | Attachment | Event
+)

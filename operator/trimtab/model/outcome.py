@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from trimtab.model.plan import Move, Plan
+from trimtab.model.plan import Move, Plan, Start
 
 
 class Result(StrEnum):
@@ -15,6 +15,7 @@ class Result(StrEnum):
     SUPERSEDED = "Superseded"
     REFUSED = "Refused"
     GONE = "Gone"
+    REMOVED = "Removed"
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,24 @@ class Attempt:
     replacement: str = ""
     node: str = ""
     message: str = ""
+    kept: bool = False
+    """Whether a surge ended with the old pod still running."""
 
     @property
     def evicted(self) -> bool:
-        return self.result not in (Result.REFUSED, Result.GONE)
+        return not self.kept and self.result not in (Result.REFUSED, Result.GONE)
+
+    @property
+    def as_planned(self) -> bool:
+        return self.result in (Result.LANDED, Result.REMOVED)
+
+
+@dataclass(frozen=True)
+class Started:
+    start: Start
+    wave: int
+    node: str
+    """Empty if the pod got none."""
 
 
 class Ending(StrEnum):
@@ -50,6 +65,7 @@ class Outcome:
     replans: int = 0
     forbidden: bool = False
     """Whether it failed for lack of a permission."""
+    starts: tuple[Started, ...] = ()
 
     @property
     def landed(self) -> int:

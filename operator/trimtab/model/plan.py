@@ -16,15 +16,27 @@ class Move:
     pod: Pod
     workload: str
     target: str
+    """Empty for a Failed pod, which gets no replacement."""
     reason: str = ""
     owner: OwnerRef | None = None
     """The topmost controller that is known."""
     as_good: frozenset[str] = frozenset()
     """Other nodes that would also be a gain, when the scheduler chooses freely."""
+    surge: bool = False
+    """Whether the pod is evicted only once its replacement is available."""
 
     @property
     def source(self) -> str:
         return self.pod.node
+
+
+@dataclass(frozen=True)
+class Start:
+    """A Pending pod, and the node where room is made for it."""
+
+    pod: Pod
+    workload: str
+    target: str
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,11 @@ class Wave:
     swap: bool = False
     """Whether the replacements need the room that this wave's own pods leave."""
     gain: Score = ()
+    starts: tuple[Start, ...] = ()
+    """These have room once the wave's pods are gone."""
+    shunned: frozenset[str] = frozenset()
+    """The nodes that are tainted meanwhile."""
+    empties: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,10 +64,11 @@ class Finding:
     wants: str
     before: Mapping[str, int]
     after: Mapping[str, int]
-    """Pods by domain. Among many domains, the empty ones are left out."""
+    """By domain. Among many domains, the empty ones are left out."""
     domains: int
     met: bool
     obstacles: tuple[str, ...] = ()
+    unit: str = "pods"
 
 
 @dataclass(frozen=True)
@@ -98,6 +116,11 @@ class Plan:
     steered: bool
     nodes: int
     pods: int
+    tainting: bool = False
+
+    @property
+    def steering(self) -> str:
+        return "Nominate" if self.steered else "Taint" if self.tainting else "None"
 
     @property
     def moves(self) -> list[Move]:

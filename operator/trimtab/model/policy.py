@@ -1,12 +1,31 @@
 """The RebalancePolicy: each field's default, range and description. The CRD is made from this."""
 
 from datetime import datetime, timedelta
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, TypeVar, get_args
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct
 
-from trimtab.model import names
+from trimtab.model.goals import (
+    LISTED_ONCE,
+    BalanceSettings,
+    GoalEntry,
+    PackSettings,
+    RepairSettings,
+    RetireSettings,
+    SpreadSettings,
+)
+from trimtab.model.section import (
+    Count,
+    Duration,
+    LabelKey,
+    LabelValue,
+    Positive,
+    Section,
+    TimeOfDay,
+    TimeZone,
+    doc,
+)
 from trimtab.model.selectors import Requirement, Selector
 from trimtab.model.units import seconds
 
@@ -14,29 +33,12 @@ GROUP, VERSION = "trimtab.dev", "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 KIND, PLURAL = "RebalancePolicy", "rebalancepolicies"
 
-Count = Annotated[int, Meta(ge=0, le=1_000_000)]
-Positive = Annotated[int, Meta(ge=1, le=1_000_000)]
-# A title names one of the forms in forms.py.
-Duration = Annotated[str, Meta(title="duration", max_length=32)]
-LabelKey = Annotated[str, Meta(title="label key", max_length=317)]
-LabelValue = Annotated[str, Meta(max_length=63)]
-Share = Annotated[str, Meta(title="count or percentage", max_length=16)]
-TimeOfDay = Annotated[str, Meta(title="time of day", max_length=16)]
-TimeZone = Annotated[str, Meta(title="time zone", max_length=64)]
-
 Liftable = Literal[
     "SystemCritical", "LocalStorage", "SingleReplica", "Job", "Gang", "OtherScheduler"
 ]
 Optional = Literal["PersistentVolume", "WithoutBudget"]
+Settings = TypeVar("Settings", bound=Section)
 Day = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
-
-
-def doc(text: str, most: int | None = None) -> Meta:
-    return Meta(description=text, max_length=most)
-
-
-class Section(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
-    pass
 
 
 class Expression(Section, frozen=True):
@@ -68,44 +70,6 @@ class Scope(Section, frozen=True):
     pod_selector: Annotated[LabelSelector, doc("The pods that may move.")] = LabelSelector()
 
 
-class SpreadSettings(Section, frozen=True):
-    topology_keys: Annotated[
-        tuple[LabelKey, ...],
-        doc("Node labels, ranked, for workloads with no constraint of their own on them.", most=8),
-    ] = (names.ZONE, names.HOSTNAME)
-    max_skew: Annotated[Positive, doc("The allowed difference between domains of those keys.")] = 1
-
-    def __post_init__(self) -> None:
-        if len(set(self.topology_keys)) < len(self.topology_keys):
-            raise ValueError("topologyKeys lists a key twice")
-
-
-class SurviveSettings(Section, frozen=True):
-    topology_key: Annotated[LabelKey, doc("The node label whose domains may fail.")] = (
-        names.HOSTNAME
-    )
-    min_survivors: Annotated[
-        Count | Share, doc("Replicas to keep: a count, or a percentage, which is rounded up.")
-    ] = 1
-
-
-class GoalEntry(Section, frozen=True, omit_defaults=True):
-    """Exactly one field is set."""
-
-    spread: Annotated[
-        SpreadSettings | None,
-        doc("Even replicas out: by their topologySpreadConstraints, then over topologyKeys."),
-    ] = None
-
-    survive: Annotated[
-        SurviveSettings | None, doc("Keep enough replicas running when any one domain fails.")
-    ] = None
-
-    def __post_init__(self) -> None:
-        if sum(getattr(self, name) is not None for name in self.__struct_fields__) != 1:
-            raise ValueError("name exactly one goal, as in `- spread: {}`")
-
-
 class Protect(Section, frozen=True):
     min_pod_age: Annotated[Duration, doc("Younger pods stay.")] = "5m"
     allow: Annotated[tuple[Liftable, ...], doc("Protections to lift.", most=16)] = ()
@@ -130,11 +94,21 @@ class Limits(Section, frozen=True):
 
 class Execution(Section, frozen=True):
     steering: Annotated[
-        Literal["Auto", "Nominate", "None"],
-        doc("Nominate sends each replacement to its planned node. Auto does so if it can."),
+        Literal["Auto", "Nominate", "Taint", "None"],
+        doc(
+            "Nominate sends each replacement to its planned node. Auto does so if it can. "
+            "Taint needs no webhook, and only keeps replacements off the nodes being relieved."
+        ),
     ] = "Auto"
-    surge: Annotated[Literal["Never"], doc("Whether a replacement starts first.")] = "Never"
+    surge: Annotated[
+        Literal["Never", "SingleReplicas", "Always"],
+        doc("For which Deployments the replacement is Ready before the old pod is evicted."),
+    ] = "Never"
     ready_timeout: Annotated[Duration, doc("How long a replacement may take to turn Ready.")] = "5m"
+
+    @property
+    def may_nominate(self) -> bool:
+        return self.steering in ("Auto", "Nominate")
 
 
 class Window(Section, frozen=True):
@@ -182,11 +156,35 @@ class Policy(Section, frozen=True):
     scope: Annotated[Scope, doc("What may move. Pods outside it still count.")] = Scope()
     goals: Annotated[
         tuple[GoalEntry, ...], doc("Ranked: a later goal never costs an earlier one.", most=16)
-    ] = (GoalEntry(SpreadSettings()),)
+    ] = (GoalEntry(repair=RepairSettings()), GoalEntry(spread=SpreadSettings()))
     protect: Annotated[Protect, doc("Which pods stay where they are.")] = Protect()
     limits: Annotated[Limits, doc("How much may be done, and how fast.")] = Limits()
     execution: Annotated[Execution, doc("How moves are made.")] = Execution()
     schedule: Annotated[Schedule, doc("When cycles run and may evict.")] = Schedule()
+
+    def __post_init__(self) -> None:
+        for name in LISTED_ONCE:
+            if sum(goal.named[0] == name for goal in self.goals) > 1:
+                raise ValueError(f"goals lists {name} twice; remove one")
+        deviates = any(each.max_deviation for each in self.listed(BalanceSettings))
+        if deviates and self.goal(PackSettings):
+            raise ValueError(
+                "balance.maxDeviation would refill the nodes that pack empties; "
+                "use balance.maxUtilization"
+            )
+        retire = self.goal(RetireSettings)
+        if (
+            retire
+            and retire.max_age
+            and seconds(retire.max_age) < seconds(self.protect.min_pod_age)
+        ):
+            raise ValueError("retire.maxAge must not be shorter than protect.minPodAge")
+
+    def listed(self, kind: type[Settings]) -> list[Settings]:
+        return [each for goal in self.goals if isinstance(each := goal.named[1], kind)]
+
+    def goal(self, kind: type[Settings]) -> Settings | None:
+        return next(iter(self.listed(kind)), None)
 
     def bars_evictions(self, moment: float) -> str | None:
         if self.suspend:

@@ -28,6 +28,9 @@ class BackOff(Struct, frozen=True):
     misses: int
     cause: str
 
+    def __str__(self) -> str:
+        return f"backing off until {self.until:%Y-%m-%dT%H:%M:%SZ}: {self.cause}"
+
 
 class Spent(Struct, frozen=True, rename="camel"):
     """The evictions of one run."""

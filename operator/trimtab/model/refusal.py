@@ -27,6 +27,7 @@ class Reason(StrEnum):
     EVICTION_REFUSED = "EvictionRefused"
     OTHER_POLICY = "OtherPolicy"
     BYSTANDER = "Bystander"
+    SERVED = "Served"
     SYSTEM_CRITICAL = "SystemCritical"
     LOCAL_STORAGE = "LocalStorage"
     SINGLE_REPLICA = "SingleReplica"

@@ -1,8 +1,11 @@
 """What a pod asks of the node that it runs on."""
 
+import math
+
 from msgspec import Struct
 
-from trimtab.model.selectors import Selector
+from trimtab.model import names
+from trimtab.model.selectors import Selector, int64
 
 
 class Taint(Struct, frozen=True):
@@ -10,8 +13,25 @@ class Taint(Struct, frozen=True):
     effect: str
     value: str = ""
 
+    @property
+    def passing(self) -> bool:
+        """Whether Kubernetes or an autoscaler has set it, and will deal with the pods itself."""
+        return self.key in names.AUTOSCALER_TAINTS or self.key.startswith(
+            names.PASSING_TAINT_PREFIXES
+        )
+
+    @property
+    def expires(self) -> float:
+        """When one of Trimtab's own has outlived its purpose, should no run be at work."""
+        if self.key == names.EMPTIED:
+            return int64(self.value) or 0
+        return 0 if self.key == names.RELIEVING else math.inf
+
     def __str__(self) -> str:
         return f"{self.key}{'=' * bool(self.value)}{self.value}:{self.effect}"
+
+
+RELIEVING = Taint(names.RELIEVING, "PreferNoSchedule")
 
 
 class Toleration(Struct, frozen=True):

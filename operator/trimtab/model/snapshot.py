@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from msgspec import structs
+
 from trimtab.model.objects import (
     AttachLimits,
     Attachment,
     Budget,
     Claim,
     ClusterObject,
+    Event,
     Namespace,
     Node,
     Owner,
@@ -38,6 +41,9 @@ class Snapshot:
     attachments: tuple[Attachment, ...]
     owner_kinds: frozenset[tuple[str, str]]
     """Groups and kinds of owner that were listed: one of these that is absent is gone."""
+    failed: tuple[Pod, ...] = ()
+    """They hold no room, and are not among `pods`."""
+    events: tuple[Event, ...] = ()
 
     @classmethod
     def of(
@@ -62,10 +68,24 @@ class Snapshot:
             attach_limits={limits.node: limits.by_driver for limits in kinds[AttachLimits]},
             attachments=tuple(kinds[Attachment]),
             owner_kinds=frozenset({*owner_kinds, *listed}),
+            failed=_sorted(pod for pod in kinds[Pod] if pod.phase == "Failed"),
+            events=tuple(kinds[Event]),
         )
 
     def with_pods(self, pods: Iterable[Pod]) -> "Snapshot":
         return replace(self, pods=_unfinished(pods))
+
+    def after(self, targets: Mapping[str, str]) -> "Snapshot":
+        """With the pods of these uids, or their replacements, on these nodes."""
+
+        def moved(pod: Pod) -> Pod:
+            started = self.now if pod.node else pod.started
+            return structs.replace(pod, node=targets[pod.uid], started=started, restarts=0)
+
+        pods = tuple(moved(pod) if pod.uid in targets else pod for pod in self.pods)
+        return replace(
+            self, pods=pods, failed=tuple(p for p in self.failed if p.uid not in targets)
+        )
 
     def namespace_labels(self, name: str) -> Labels:
         namespace = self.namespaces.get(name)
@@ -91,7 +111,7 @@ class Snapshot:
     @cached_property
     def occupied(self) -> set[str]:
         """The namespaces that have pods."""
-        return {pod.namespace for pod in self.pods}
+        return {pod.namespace for pod in (*self.pods, *self.failed)}
 
     @cached_property
     def waiting(self) -> list[Pod]:
@@ -101,7 +121,7 @@ class Snapshot:
 
     @cached_property
     def _workloads(self) -> Mapping[str, Workload]:
-        return workloads_of(self.pods, self.owners, self.now)
+        return workloads_of((*self.pods, *self.failed), self.owners, self.now)
 
     @cached_property
     def _budget_indexes(self) -> Mapping[str, SelectorIndex[Budget]]:
@@ -121,5 +141,8 @@ class Snapshot:
 
 
 def _unfinished(pods: Iterable[Pod]) -> tuple[Pod, ...]:
-    live = (pod for pod in pods if not pod.finished)
-    return tuple(sorted(live, key=lambda pod: (pod.namespace, pod.name, pod.uid)))
+    return _sorted(pod for pod in pods if not pod.finished)
+
+
+def _sorted(pods: Iterable[Pod]) -> tuple[Pod, ...]:
+    return tuple(sorted(pods, key=lambda pod: (pod.namespace, pod.name, pod.uid)))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Struct
 
-from trimtab.model.policy import doc
+from trimtab.model.section import doc
 
 MOST_MOVES = MOST_UNMET = MOST_BACK_OFFS = 20
 MOST_EXAMPLES = 3
@@ -39,13 +39,13 @@ class MoveStatus(Part, frozen=True, rename={"source": "from", "target": "to"}):
     wave: Annotated[int, doc("Moves of one wave are made together.")]
     pod: Annotated[str, doc("As namespace/name.")]
     source: Annotated[str, doc("The pod's node.")]
-    target: Annotated[str, doc("The node for its replacement.")]
+    target: Annotated[str, doc("The node for its replacement; empty if it gets none.")]
     reason: Annotated[str, doc("What the move buys.")]
 
 
 class Unmet(Part, frozen=True):
-    workload: Workload
-    topology_key: Annotated[str, doc("The key on which it stays skewed.")]
+    workload: Annotated[str, doc("As namespace/kind/name, or node/name.")]
+    topology_key: Annotated[str, doc("The key of the rule's domains, if it has any.")]
     obstacles: Annotated[tuple[str, ...], doc("What is in the way.", MOST_EXAMPLES)]
 
 
@@ -76,7 +76,7 @@ class RunStatus(Part, frozen=True):
     end_time: Annotated[datetime, doc("When it ended.")]
     ending: Annotated[str, doc("Completed, Stopped or Failed.")]
     message: Message
-    steering: Annotated[str, doc("Nominate or None.")]
+    steering: Annotated[str, doc("Nominate, Taint or None.")]
     evictions: Annotated[int, doc("Pods evicted.")]
     landed_as_planned: Annotated[int, doc("Replacements available on their planned node.")]
     results: Annotated[tuple[ResultCount, ...], doc("By workload, trouble first.", MOST_RESULTS)]

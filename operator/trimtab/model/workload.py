@@ -8,12 +8,13 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from trimtab.model import names
 from trimtab.model.objects import Owner, OwnerRef, Pod, Resources
 from trimtab.model.rules import Rules
 
 Rule = TypeVar("Rule")
 _HASH_LABELS = {
-    "pod-template-hash": "Deployment",
+    names.TEMPLATE_HASH: "Deployment",
     "rollouts-pod-template-hash": "Rollout",
 }
 
@@ -24,7 +25,7 @@ class Workload:
     kind: str
     name: str
     pods: tuple[Pod, ...]
-    """Without those that are terminating."""
+    """Without those that are terminating or have failed."""
     owners: tuple[Owner, ...]
     """Those that are known, the topmost first."""
     now: float
@@ -35,7 +36,12 @@ class Workload:
 
     @property
     def top(self) -> OwnerRef | None:
-        return next((_parent(owner) or owner.ref for owner in self.owners), self.pods[0].controller)
+        known = (_parent(owner) or owner.ref for owner in self.owners)
+        return next(known, self.pods[0].controller if self.pods else None)
+
+    @property
+    def single(self) -> bool:
+        return max(self.replicas, len(self.pods)) == 1
 
     @cached_property
     def replicas(self) -> int:
@@ -85,7 +91,7 @@ def workloads_of(
 
     workloads = {}
     for identity, own in members.items():
-        live = tuple(pod for pod in own if not pod.terminating)
+        live = tuple(pod for pod in own if not (pod.terminating or pod.finished))
         workload = Workload(*identity, live, tuple(known[identity]), now)
         workloads.update({pod.controller.uid: workload for pod in own if pod.controller})
     return workloads

@@ -1,15 +1,18 @@
 """The vocabulary that goals, hard rules, search, ILP and checker share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trimtab.model.objects import Pod
+
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.int64]
 OUTSIDE = -1
+UNLIMITED = 2**60
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +60,76 @@ class Bound:
 
 
 @dataclass(frozen=True, eq=False)
+class Toll:
+    """Each pod costs what its node charges, on top of `base`."""
+
+    weights: Mapping[int, int]
+    charges: Numbers
+    """By node."""
+    why: Callable[[Pod], str]
+    """What is wrong with a pod that is charged."""
+    base: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Clash:
+    """Each pair of pods in one domain costs 1: one of either group, or two of the only group.
+
+    Only today's pods count. The hard rules keep a replacement from joining such a pair.
+    """
+
+    weights: Mapping[int, int]
+    domains: Partition
+
+
+@dataclass(frozen=True, eq=False)
+class Load:
+    """On every node, the requests for a resource lie within a window."""
+
+    resource: str
+    weights: Mapping[int, int]
+    arriving: Mapping[int, int]
+    """By group, what a replacement weighs."""
+    at_least: Numbers
+    at_most: Numbers
+    unit: int
+    """So much outside the windows, over all nodes, costs 1."""
+    only_arrivals: bool = False
+    """Whether a node counts only once it has taken a pod."""
+
+
+@dataclass(frozen=True, eq=False)
+class Occupancy:
+    """A node costs its price while any of the pods is on it."""
+
+    weights: Mapping[int, int]
+    prices: Numbers
+    least: int
+    """What the sum of all requests takes anyway. It is not charged."""
+    limits: Sequence[Load]
+    """How far an earlier rank lets nodes be filled."""
+    zones: Partition
+    """Between equal plans, the nodes in use should lie evenly over these."""
+
+
+Measure = Bound | Toll | Clash | Load | Occupancy
+
+
+@dataclass(frozen=True, eq=False)
 class Want:
     """A soft bound. It is stated for the pods of `groups`, though it may count others too."""
 
-    bound: Bound
+    bound: Measure
     groups: frozenset[int]
     subject: str
     text: str
+    mild: bool = False
+    """Whether it is too slight a reason to move other pods out of the way."""
+
+    @property
+    def shared(self) -> bool:
+        """Whether it is about nodes, and so ties all workloads together."""
+        return isinstance(self.bound, Load | Occupancy)
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,23 @@
 """Room on nodes and the size of pods as arrays. Pod slots and attach limits are resources too."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trimtab.model.objects import Node, Pod
-from trimtab.planning.bounds import Numbers
-from trimtab.planning.census import Census
+from trimtab.planning.bounds import UNLIMITED, Numbers
+from trimtab.planning.census import Census, Role
 from trimtab.scheduling.volumes import disks_of
-
-UNLIMITED = 2**60
 
 
 @dataclass(frozen=True)
 class Capacity:
+    resources: Sequence[str]
+    """The names of the first rows. Attach limits follow."""
     room: Numbers
     """By resource and node. Below zero where a node is overcommitted."""
     size: Numbers
@@ -24,6 +26,11 @@ class Capacity:
     """By group, what a replacement takes."""
     frees: Mapping[int, Numbers]
     """By group, what an evicted pod gives back."""
+
+    @cached_property
+    def typical(self) -> NDArray[np.float64]:
+        """By resource, the size of an average node."""
+        return np.asarray(self.size.mean(axis=1))
 
     @classmethod
     def of(cls, census: Census, mobile: Collection[int]) -> "Capacity":
@@ -53,10 +60,10 @@ class Capacity:
             needs[group.index] = vector(group.replacement, Counter(d.driver for d in disks))
             # A disk that other pods use too may stay attached.
             own = Counter(disk.driver for disk in disks if users[disk] == 1)
-            frees[group.index] = vector(group.sample, own)
+            frees[group.index] = vector(group.sample, own) * (group.role is not Role.FAILED)
         shape = (len(census.nodes), len(resources) + len(drivers))
         rooms, sizes = (
             np.array([row(node) for node in census.nodes], dtype=np.int64).reshape(shape).T.copy()
             for row in (room, size)
         )
-        return cls(rooms, sizes, needs, frees)
+        return cls(resources, rooms, sizes, needs, frees)

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from trimtab.model.plan import Move, Score, Wave
+from trimtab.model.objects import Pod
+from trimtab.model.plan import Move, Score, Start, Wave
 from trimtab.model.refusal import Reason
 from trimtab.planning.bounds import Want
 from trimtab.planning.health import closed_because
+from trimtab.planning.meters import Meter, meter_of
 from trimtab.planning.problem import Problem
-from trimtab.planning.rehearsal import Handover, carry_out, rehearse
-from trimtab.planning.tally import Tally
+from trimtab.planning.rehearsal import Handover, carry_out, rehearse, start
 from trimtab.scheduling.placement import Placement
 
 # Controllers and budgets take a moment to notice that a wave has ended.
@@ -34,24 +35,36 @@ class Replay:
 def replay(problem: Problem, waves: Sequence[Wave]) -> Replay:
     snapshot, result = problem.census.snapshot, Replay()
     result.objections += _to_limits(problem, [move for wave in waves for move in wave.moves])
-    placement, tallies = problem.census.placement.copy(), dict[Want, Tally]()
+    placement, meters = problem.census.placement.copy(), dict[Want, Meter]()
+    failed = {pod.uid: pod for pod in problem.census.extras.failed}
     for wave in waves:
-        result.objections += (o for move in wave.moves for o in _to_move(problem, placement, move))
+        pods = [placement.pods.get(m.pod.uid) or failed.pop(m.pod.uid, None) for m in wave.moves]
+        for move, pod in zip(wave.moves, pods, strict=True):
+            result.objections += _to_move(problem, pod, move)
         if len({move.pod.uid for move in wave.moves}) < len(wave.moves):
             result.objections.append(Objection("a wave evicts one pod twice"))
         if result.objections:
             break
-        handovers = [Handover.of(placement.pods[m.pod.uid], m.target, snapshot) for m in wave.moves]
+        handovers = [
+            Handover.of(pod, move.target, snapshot, move.surge)
+            for move, pod in zip(wave.moves, pods, strict=True)
+            if pod
+        ]
         result.objections += _to_pace(problem, handovers)
         if snag := rehearse(placement, handovers, wave.swap):
-            old, new = handovers[snag.position]
+            old, new, _ = handovers[snag.position(handovers)]
             result.objections.append(
                 Objection(f"{old.key} cannot go to {new.node}: {snag.message}")
             )
         if result.objections:
             break
         carry_out(placement, handovers)
-        result.gains.append(_gain(problem, tallies, handovers))
+        result.objections += (
+            o for each in wave.starts for o in _to_start(problem, placement, each)
+        )
+        if result.objections:
+            break
+        result.gains.append(_gain(problem, meters, wave))
     return result
 
 
@@ -68,28 +81,49 @@ def _to_limits(problem: Problem, moves: Sequence[Move]) -> Iterator[Objection]:
             yield Objection(f"{count} evictions in {cap[1]} are more than limits.{cap[0]} allows")
 
 
-def _to_move(problem: Problem, placement: Placement, move: Move) -> Iterator[Objection]:
-    pod, target = placement.pods.get(move.pod.uid), placement.snapshot.nodes.get(move.target)
+def _to_move(problem: Problem, pod: Pod | None, move: Move) -> Iterator[Objection]:
     if pod is None or pod.node != move.source:
         yield Objection(f"{move.pod.key} is no longer on {move.source}")
+        return
     for refusal in problem.refusals.get(move.pod.uid, ()):
         yield Objection(f"{refusal.pod}: {refusal.message}", refusal.reason in _PASSING)
-    if move.target == move.source:
+    group = problem.census.group_of[pod.uid]
+    if move.target == move.source and group.heir == group.index:
         yield Objection(f"{move.pod.key} would stay on {move.source}")
-    if closed := closed_because(target, problem.census.node_scope) if target else "gone":
-        yield Objection(f"node {move.target} is {closed}")
+    if move.surge != problem.surges(pod):
+        yield Objection(f"whether {move.pod.key} can surge has changed")
+    if move.target or not pod.finished:
+        yield from _to_target(problem, move.target)
+
+
+def _to_target(problem: Problem, name: str) -> Iterator[Objection]:
+    node = problem.census.snapshot.nodes.get(name)
+    if closed := closed_because(node, problem.census.node_scope) if node else "gone":
+        yield Objection(f"node {name} is {closed}")
+
+
+def _to_start(problem: Problem, placement: Placement, planned: Start) -> Iterator[Objection]:
+    group = problem.census.group_of.get(planned.pod.uid)
+    if not (group and group.waiting):
+        yield Objection(f"{planned.pod.key} needs no room made any more")
+    elif closed := list(_to_target(problem, planned.target)):
+        yield from closed
+    elif objection := start(placement, planned.pod, planned.target):
+        yield Objection(f"{planned.pod.key} could not start on {planned.target}: {objection}")
 
 
 def _to_pace(problem: Problem, wave: Sequence[Handover]) -> Iterator[Objection]:
     snapshot = problem.census.snapshot
     if len(wave) > problem.max_in_flight:
         yield Objection(f"a wave of {len(wave)} is more than limits.maxInFlight")
-    drawn = Counter(budget for old, _ in wave for budget in snapshot.budgets_for(old))
+    pods = [each.old for each in wave if not each.old.finished]
+    drawn = Counter(budget for old in pods for budget in snapshot.budgets_for(old))
     for budget, evictions in drawn.items():
-        if evictions > budget.allowed:
+        # Whether it can spare the first is a matter of that pod's protection.
+        if evictions > max(1, budget.allowed):
             yield Objection(f"budget {budget.key} cannot spare {evictions} pods", may_pass=True)
-    down = Counter(snapshot.workload_of(old) for old, _ in wave)
-    for old, _ in wave:
+    down = Counter(map(snapshot.workload_of, pods))
+    for old in pods:
         workload = snapshot.workload_of(old)
         if workload and down[workload] > 1:
             if workload.ordered or not snapshot.budgets_for(old):
@@ -98,14 +132,22 @@ def _to_pace(problem: Problem, wave: Sequence[Handover]) -> Iterator[Objection]:
                 yield Objection(f"{workload.key} would have no ready replica", may_pass=True)
 
 
-def _gain(problem: Problem, tallies: dict[Want, Tally], wave: Sequence[Handover]) -> Score:
-    census, gain = problem.census, [0] * len(problem.ranks)
-    for old, new in wave:
-        group = census.group_of[old.uid].index
-        for want in problem.wants_counting[group]:
-            tally = tallies.get(want) or tallies.setdefault(want, Tally.of(want.bound, census))
-            before = tally.penalty
-            tally.shift(group, census.node_index[old.node], -1)
-            tally.shift(group, census.node_index[new.node], 1)
-            gain[problem.rank_of[want]] += before - tally.penalty
+def _gain(problem: Problem, meters: dict[Want, Meter], wave: Wave) -> Score:
+    census, gain, before = problem.census, [0] * len(problem.ranks), dict[Want, int]()
+
+    def shift(group: int, node: str, arrived: int, left: int) -> None:
+        for want in problem.wants_counting[group] if node else ():
+            meter = meters.get(want) or meters.setdefault(want, meter_of(want.bound, census))
+            if want not in before:
+                before[want] = meter.penalty
+            meter.shift(group, census.node_index[node], arrived, left)
+
+    for move in wave.moves:
+        group = census.group_of[move.pod.uid]
+        shift(group.index, move.source, 0, 1)
+        shift(group.heir, move.target, 1, 0)
+    for each in wave.starts:
+        shift(census.group_of[each.pod.uid].index, each.target, 1, 0)
+    for want, penalty in before.items():
+        gain[problem.rank_of[want]] += penalty - meters[want].penalty
     return tuple(gain)

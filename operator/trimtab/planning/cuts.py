@@ -1,11 +1,13 @@
 """Works out what kept a search from going further."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import msgspec
 
 from trimtab.model.plan import Cut
 from trimtab.model.policy import Policy
+from trimtab.planning.allowance import Allowance
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.health import turmoil
 from trimtab.planning.layout import Layout
@@ -31,7 +33,7 @@ def cuts_of(
 
 def _binding_limit(search: Search, deadline: Deadline, steered: bool) -> str | None:
     layout, allowance = search.layout, search.layout.problem.allowance
-    unsettled = [part for part in search.proof.parts if not part.at_best(layout)]
+    unsettled = [part for part in search.proof.everything if not part.at_best(layout)]
     left = {allowance.limit: allowance.total - layout.moves}
     if allowance.total == len(layout.problem.price):
         left.clear()
@@ -43,16 +45,20 @@ def _binding_limit(search: Search, deadline: Deadline, steered: bool) -> str | N
     if not (left and unsettled):
         return None
     limit = min(left, key=left.__getitem__)
-    if search.is_small and steered and left[limit] < layout.problem.max_in_flight:
-        # What is left may be too little for a swap or a chain.
-        return limit if _gains_without_limits(layout, deadline) else None
+    # What is left may be too little for a swap, a chain, or all the pods of a node.
+    problem, longest = layout.problem, layout.problem.max_in_flight
+    if whole_nodes := problem.occupancy or problem.census.extras.waiting:
+        longest += int(problem.census.per_node(problem.census.tenants).max())
+    if left[limit] < longest and steered and (search.is_small or (whole_nodes and left[limit])):
+        more = len(problem.price) if search.is_small else layout.moves + longest
+        return limit if _gains_with(more, layout, deadline) else None
     return None if left[limit] else limit
 
 
-def _gains_without_limits(layout: Layout, deadline: Deadline) -> bool:
-    freer = Search(layout.problem.unlimited(), deadline)
+def _gains_with(evictions: int, layout: Layout, deadline: Deadline) -> bool:
+    freer = Search(replace(layout.problem, allowance=Allowance(evictions)), deadline)
     freer.layout.become(layout.changes())
     freer.descend()
-    if freer.layout.score() == layout.score():
+    if freer.is_small and freer.layout.score() == layout.score():
         freer.improve()
     return freer.layout.score() < layout.score()

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 
 from trimtab.model.plan import Score
 from trimtab.planning.bounds import Want
+from trimtab.planning.construction.greedy import Floors
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.formulation import DeadEnd, Formulation, Scope, scaled
-from trimtab.planning.greedy import Floors
 from trimtab.planning.ilp import Terms
 from trimtab.planning.layout import Layout
+from trimtab.planning.penalties import lopsidedness, penalty, require_met
 from trimtab.planning.proof import by_rank
 
 _ROUNDING = 1e-4
@@ -61,22 +62,31 @@ class Exact:
         """Whether the score is proved the best, afterwards."""
         proved = True
         for rank, floor in enumerate(self._floor[: None if through is None else through + 1]):
-            if (score := self._score())[rank] == floor:
+            if (score := self._score())[rank] == floor and self._floor_holds(rank):
                 continue
             model = self._model(score[:rank], improving=rank)
-            penalty = self._penalty(model, rank)
-            model.program.require(penalty, at_most=score[rank] - 1)
+            terms = self._penalty(model, rank)
+            model.program.require(terms, at_most=score[rank] - 1)
             # Evictions weigh in a little, so that an answer cut short is not a wild one.
             most_moves = min(
                 model.program.span(model.moves)[1], self._layout.problem.allowance.total
             )
             weight = 2 * (most_moves + 1)
-            bound = self._take_best(model, scaled(penalty, weight) | model.moves, most_moves + 0.5)
+            bound = self._take_best(model, scaled(terms, weight) | model.moves, most_moves + 0.5)
             reached = self._score()[rank]
-            proved &= reached == floor or (
+            proved &= (reached == floor and self._floor_holds(rank)) or (
                 bound - _ROUNDING > weight * (reached - 1) + most_moves and self._trusted
             )
         return proved
+
+    def _floor_holds(self, rank: int) -> bool:
+        """That for packing takes it for granted that no node is overfilled, one rank earlier."""
+        problem = self._layout.problem
+        return not (
+            problem.occupancy
+            and problem.rank_of[problem.occupancy] == rank
+            and self._score()[rank - 1]
+        )
 
     def fewest_moves(self) -> int:
         """Gives the fewest moves that any layout with this score, or a better one, could have."""
@@ -89,7 +99,11 @@ class Exact:
     def cheapest_victims(self) -> None:
         model, moves = self._model(self._score()), self._layout.moves
         model.program.require(model.moves, at_most=moves - model.moves_elsewhere)
-        self._take_best(model, scaled(model.price, moves + 1) | model.unwelcome, 0.9)
+        costs = scaled(model.price, moves + 1) | model.unwelcome
+        if packing := self._layout.packing:
+            weight = (max(model.price.values(), default=0) + 1) * (moves + 1) ** 2
+            costs |= scaled(lopsidedness(model, packing), weight)
+        self._take_best(model, costs, 0.9)
 
     @property
     def _trusted(self) -> bool:
@@ -108,10 +122,13 @@ class Exact:
         self._met: dict[Want, None] = {
             want: None
             for want in self._wants
+            if want is not layout.problem.occupancy
             if (rank_of[want] in tight and not self._floors[want])
             or (rank_of[want] in held and not layout.penalty(want))
         }
         model = Formulation(layout, self._scope, self._met)
+        for want in self._met:
+            require_met(model, want)
         for rank, ceiling in enumerate(ceilings):
             model.program.require(self._penalty(model, rank), at_most=ceiling)
         for dead_end in self._dead_ends:
@@ -122,7 +139,7 @@ class Exact:
         terms: dict[int, float] = {}
         for want in self._wants:
             if self._layout.problem.rank_of[want] == rank and want not in self._met:
-                terms |= model.penalty(want)
+                terms |= penalty(model, want)
         return terms
 
     def _take_best(self, model: Formulation, objective: Terms, gap: float) -> float:

@@ -10,16 +10,17 @@ import numpy as np
 
 from trimtab.planning.allowance import Cap
 from trimtab.planning.bounds import OUTSIDE, Bound, Want
+from trimtab.planning.census import Role
 from trimtab.planning.guards import Guard
 from trimtab.planning.ilp import Program, Terms
 from trimtab.planning.layout import Cell, Changes, Layout
+from trimtab.planning.tally import Tally
 
 Scope = Mapping[int, Collection[int]]
 """By group, the nodes on which its count may change. All else stays as in the layout."""
 
 # Larger coefficients than this make HiGHS's tolerances matter.
 _LARGEST_COEFFICIENT = 10**5
-_EXACT_PENALTY_CELLS = 400
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,17 @@ def scaled(terms: Terms, factor: float) -> dict[int, float]:
 
 
 class Formulation:
-    """Has the hard rules from the start, and `met` as hard too. Penalties come on request."""
+    """The hard rules. `met` are wants that will be stated as hard too."""
 
     def __init__(self, layout: Layout, scope: Scope, met: Collection[Want]) -> None:
         self.program = Program()
-        self._layout, self._problem, self._scope = layout, layout.problem, scope
+        self.layout, self._problem, self._scope = layout, layout.problem, scope
+        self.met = met
         self._arriving: dict[int, dict[int, int]] = {}
-        self._net: dict[int, dict[int, dict[int, float]]] = {}
+        self.net: dict[int, dict[int, dict[int, float]]] = {}
+        """By group and node, the variables that change its count, each with its sign."""
+        self.groups_on: dict[int, list[int]] = defaultdict(list)
+        self.in_use: dict[int, int] = {}
         self.moves: dict[int, float] = {}
         self.price: dict[int, float] = {}
         self.unwelcome: dict[int, float] = {}
@@ -65,7 +70,8 @@ class Formulation:
         self._leaving: dict[Cell, list[int]] = defaultdict(list)
         for group, nodes in scope.items():
             self._add_group(group, nodes, met)
-        self._cells = sum(map(len, self._net.values()))
+        self._conserve_pods()
+        self.cells = sum(map(len, self.net.values()))
         self.program.require(
             self.moves, at_most=self._problem.allowance.total - self.moves_elsewhere
         )
@@ -74,13 +80,11 @@ class Formulation:
         involved = (guard for group in scope for guard in self._problem.guards_involving[group])
         for guard in dict.fromkeys(involved):
             self._add_guard(guard)
-        for want in met:
-            self._add_met(want)
 
     def changes(self, values: Sequence[int]) -> dict[Cell, int]:
         return {
             (group, node): round(sum(values[variable] * sign for variable, sign in terms.items()))
-            for group, by_node in self._net.items()
+            for group, by_node in self.net.items()
             for node, terms in by_node.items()
         }
 
@@ -88,7 +92,7 @@ class Formulation:
         problem, movable = self._problem, self._problem.movable[group]
         most = self._most_arrivals(group, met)
         arriving = self._arriving[group] = {}
-        net = self._net[group] = defaultdict[int, dict[int, float]](dict)
+        net = self.net[group] = defaultdict[int, dict[int, float]](dict)
         for node in nodes:
             if most[node] > 0:
                 arriving[node] = variable = self.program.variable(most[node])
@@ -100,14 +104,27 @@ class Formulation:
                 net[node][variable] = -1
                 self.moves[variable], self.price[variable] = 1, price
                 self._leaving[group, node].append(variable)
-        deltas = {
-            node: delta for node, delta in self._layout.deltas[group].items() if node in nodes
-        }
+        deltas = {node: delta for node, delta in self.layout.deltas[group].items() if node in nodes}
         for node in deltas:
             net.setdefault(node, {})
         self.moves_elsewhere += sum(min(0, delta) for delta in deltas.values())
-        everything = {variable: sign for terms in net.values() for variable, sign in terms.items()}
-        self.program.require(everything, sum(deltas.values()), sum(deltas.values()))
+        for node in net:
+            self.groups_on[node].append(group)
+
+    def _conserve_pods(self) -> None:
+        groups, deltas = self._problem.census.groups, self.layout.deltas
+        rows: dict[int, dict[int, float]] = defaultdict(dict)
+        inside: Counter[int] = Counter()
+        for group, by_node in self.net.items():
+            for node, terms in by_node.items():
+                rows[groups[group].family] |= terms
+                inside[groups[group].family] += deltas[group].get(node, 0)
+        for family, terms in rows.items():
+            if waiting := groups[family].waiting:
+                seated_elsewhere = sum(deltas[family].values()) - inside[family]
+                self.program.require(terms, at_most=len(waiting) - seated_elsewhere)
+            elif groups[family].role is not Role.FAILED:
+                self.program.require(terms, inside[family], inside[family])
 
     def _most_arrivals(self, group: int, met: Collection[Want]) -> list[int]:
         problem = self._problem
@@ -118,11 +135,16 @@ class Formulation:
         for node, pods in problem.census.groups[group].pods.items():
             present[node] = len(pods)
         most = (problem.most_room[needs > 0] // needs[needs > 0, None]).min(axis=0)
-        most = np.minimum(most, sum(map(len, problem.movable[group].values())))
+        most = np.minimum(most, problem.most_arrivals(group))
         for want in problem.wants_counting[group]:
-            if want in met and (ceiling := self._ceiling(want)) is not None:
-                within = np.minimum(most, ceiling // want.bound.weights[group] - present)
-                most = np.where(want.bound.domains.inside, within, most)
+            tally = self.layout.meters[want]
+            if (
+                want in met
+                and isinstance(tally, Tally)
+                and (ceiling := self._ceiling(tally)) is not None
+            ):
+                within = np.minimum(most, ceiling // tally.bound.weights[group] - present)
+                most = np.where(tally.bound.domains.inside, within, most)
         for guard in problem.guards_involving[group]:
             bound = guard.bound
             if guard.group == group and group in bound.weights and bound.at_most is not None:
@@ -131,25 +153,27 @@ class Formulation:
                 )
         return list(np.where(problem.destinations[group], most, 0).tolist())
 
-    def _ceiling(self, want: Want) -> int | None:
-        """The most that a domain can hold when the want is met."""
-        if want.bound.skew is None:
-            return want.bound.at_most
-        if not self._keeps_total(want):
+    def _ceiling(self, tally: Tally) -> int | None:
+        """The most that a domain can hold when the bound is met."""
+        bound = tally.bound
+        if bound.skew is None:
+            return bound.at_most
+        if not self.keeps_total(bound):
             return None
-        total, domains = self._layout.tallies[want].total, len(want.bound.domains.names)
-        return -(-total // (domains or 1)) + want.bound.skew - 1
+        return -(-tally.total // (len(bound.domains.names) or 1)) + bound.skew - 1
 
-    def _keeps_total(self, want: Want) -> bool:
-        problem, inside = self._problem, want.bound.domains.inside
+    def keeps_total(self, bound: Bound) -> bool:
+        problem, inside = self._problem, bound.domains.inside
         return all(
-            inside[list(problem.movable[group])].all() and inside[problem.destinations[group]].all()
-            for group in want.bound.weights
+            inside[list(problem.movable[group])].all()
+            and inside[problem.destinations[group]].all()
+            and not problem.census.groups[group].waiting
+            for group in bound.weights
             if group in self._scope
         )
 
     def _add_caps(self) -> None:
-        layout, elsewhere = self._layout, self._layout.capped.copy()
+        layout, elsewhere = self.layout, self.layout.capped.copy()
         rows: dict[Cap, dict[int, float]] = defaultdict(dict)
         for cell, variables in self._leaving.items():
             for cap in layout.caps_on(*cell):
@@ -159,21 +183,17 @@ class Formulation:
             self.program.require(terms, at_most=self._problem.allowance.caps[cap] - elsewhere[cap])
 
     def _add_capacity(self) -> None:
-        capacity, layout = self._problem.capacity, self._layout
-        tenants: dict[int, list[int]] = defaultdict(list)
-        for group, by_node in self._net.items():
-            for node in by_node:
-                tenants[node].append(group)
-        needs = {group: capacity.needs[group].tolist() for group in self._net}
-        frees = {group: capacity.frees[group].tolist() for group in self._net}
-        for node, groups in tenants.items():
+        capacity, layout = self._problem.capacity, self.layout
+        needs = {group: capacity.needs[group].tolist() for group in self.net}
+        frees = {group: capacity.frees[group].tolist() for group in self.net}
+        for node, groups in self.groups_on.items():
             for resource, room in enumerate(layout.room[:, node].tolist()):
                 terms: dict[int, int] = {}
                 for group in groups:
                     need, freed = needs[group][resource], frees[group][resource]
                     delta = layout.delta(group, node)
                     room += delta * (need if delta > 0 else freed)
-                    for variable, sign in self._net[group][node].items():
+                    for variable, sign in self.net[group][node].items():
                         if amount := need if sign > 0 else -freed:
                             terms[variable] = amount
                 self._add_room(terms, room, overcommitted=capacity.room[resource, node] < 0)
@@ -181,14 +201,21 @@ class Formulation:
     def _add_room(self, terms: dict[int, int], room: int, overcommitted: bool) -> None:
         arrivals = [variable for variable, amount in terms.items() if amount > 0]
         if overcommitted and room < 0:  # It may stay so, as long as nothing arrives.
-            terms[self._any_of(dict.fromkeys(arrivals, 1))], room = -room, 0
+            terms[self.any_of(dict.fromkeys(arrivals, 1))], room = -room, 0
         if terms:
+            self.require_within(terms, room)
+
+    def require_within(self, terms: Mapping[int, int], room: int) -> None:
+        """For amounts as large as bytes."""
+        if not terms:
+            self.program.require({}, at_most=room)
+        else:
             divisor = math.gcd(*terms.values())
             unit = max(1, max(map(abs, terms.values())) / divisor / _LARGEST_COEFFICIENT)
             row = {variable: amount // divisor / unit for variable, amount in terms.items()}
             self.program.require(row, at_most=room // divisor / unit)
 
-    def _any_of(self, terms: Terms, base: int = 0) -> int:
+    def any_of(self, terms: Terms, base: int = 0) -> int:
         """A 0/1 variable that is 1 if `terms + base` is above zero."""
         switch = self.program.variable(1)
         self.program.require(
@@ -196,31 +223,31 @@ class Formulation:
         )
         return switch
 
-    def _most(self, bound: Bound) -> int:
+    def most(self, bound: Bound) -> int:
         """The count if all the bound's pods were in one domain."""
         groups = self._problem.census.groups
         return sum(weight * groups[group].size for group, weight in bound.weights.items())
 
-    def _counts(self, rule: Want | Guard) -> tuple[dict[int, Count], list[Count]]:
+    def counts(self, tally: Tally) -> tuple[dict[int, Count], list[Count]]:
         """Those that can change, by domain; and the others, lumped by their value."""
-        bound, tally = rule.bound, self._layout.tallies[rule]
+        bound = tally.bound
         terms: dict[int, dict[int, float]] = defaultdict(dict)
         changed: Counter[int] = Counter()
         for group, weight in bound.weights.items():
-            for node, net in self._net.get(group, {}).items():
+            for node, net in self.net.get(group, {}).items():
                 if (domain := bound.domains.of_node[node]) != OUTSIDE:
                     terms[domain].update(net if weight == 1 else scaled(net, weight))
-                    changed[domain] += weight * self._layout.delta(group, node)
+                    changed[domain] += weight * self.layout.delta(group, node)
         fixed = Counter(tally.histogram) - Counter(tally.counts.get(domain, 0) for domain in terms)
         open_counts = {d: Count(terms[d], tally.counts.get(d, 0) - changed[d]) for d in terms}
         return open_counts, [Count({}, count, many) for count, many in sorted(fixed.items())]
 
     def _add_guard(self, guard: Guard) -> None:
-        bound, program, tally = guard.bound, self.program, self._layout.tallies[guard]
-        counts, fixed = self._counts(guard)
+        bound, program, tally = guard.bound, self.program, self.layout.guarded[guard]
+        counts, fixed = self.counts(tally)
         lowest: Terms = {}
         if bound.skew is not None:
-            lowest = {program.variable(self._most(bound), integer=False): -1}
+            lowest = {program.variable(self.most(bound), integer=False): -1}
             for count in (*counts.values(), *fixed):
                 program.require({**count.terms, **lowest}, at_least=-count.base)
         ceiling = bound.skew if bound.skew is not None else bound.at_most
@@ -237,7 +264,7 @@ class Formulation:
     def _switches(self, guard: Guard) -> dict[int, int]:
         """By domain, a variable that is 1 where the guard is in force."""
         group, of_node = guard.group, guard.bound.domains.of_node
-        pods, net = self._problem.census.groups[group].pods, self._net.get(group, {})
+        pods, net = self._problem.census.groups[group].pods, self.net.get(group, {})
         causes: dict[int, dict[int, float]] = defaultdict(dict)
         staying: Counter[int] = Counter()
         for node, terms in net.items():
@@ -246,61 +273,20 @@ class Formulation:
                 staying[domain] += len(pods.get(node, ()))
             elif domain != OUTSIDE and node in self._arriving[group]:
                 causes[domain][self._arriving[group][node]] = 1
-        certain = self._layout.guarded_domains(guard, but=net)
+        certain = self.layout.guarded_domains(guard, but=net)
         return {
             domain: self.program.variable(1, low=1)
             if domain in certain
-            else self._any_of(causes[domain], staying[domain])
+            else self.any_of(causes[domain], staying[domain])
             for domain in sorted({*causes, *certain})
         }
 
-    def _window(self, want: Want) -> tuple[Terms, float, float]:
-        """A domain is within the window if its count plus these terms is between the ends."""
-        bound = want.bound
-        if bound.skew is None:
-            return {}, bound.at_least, math.inf if bound.at_most is None else bound.at_most
-        levels = self._layout.tallies[want].levels()
-        if not self._keeps_total(want):
-            levels = range(self._most(bound) + 1)
-        if len(levels) == 1:
-            return {}, levels[0], levels[0] + bound.skew
-        return {self.program.variable(levels[-1], low=levels[0]): -1}, 0, bound.skew
-
-    def _add_met(self, want: Want) -> None:
-        (level, low, high), (counts, fixed) = self._window(want), self._counts(want)
-        for count in (*counts.values(), *fixed):
-            self.program.require({**count.terms, **level}, low - count.base, high - count.base)
-
-    def penalty(self, want: Want) -> dict[int, float]:
-        """Terms that the solver can bring down to the want's penalty."""
-        (level, low, high), (counts, fixed) = self._window(want), self._counts(want)
-        # Beyond this many steps the cost stops rising. That can only flatter a layout, so bounds
-        # stay true, and every answer is scored again before it is taken.
-        tallies = (self._problem.origin[want], self._layout.tallies[want])
-        steps = 2 + max(tally.highest - tally.lowest for tally in tallies)
-        if self._cells <= _EXACT_PENALTY_CELLS:
-            steps = self._most(want.bound) + 1
-        penalty: dict[int, float] = {}
-        for count in (*counts.values(), *fixed):
-            terms = {**count.terms, **level}
-            for side, allowed in (
-                (terms, high - count.base),
-                (scaled(terms, -1), count.base - low),
-            ):
-                if (excess := self.program.span(side)[1] - allowed) > 0:
-                    sizes = [1.0] * (min(steps, int(excess)) - 1)
-                    sizes.append(excess - len(sizes))
-                    units = [self.program.variable(size, integer=False) for size in sizes]
-                    self.program.require({**side, **dict.fromkeys(units, -1)}, at_most=allowed)
-                    penalty |= {unit: cost * count.domains for cost, unit in enumerate(units, 1)}
-        return penalty
-
     def avoid(self, dead_end: DeadEnd) -> None:
         """Require some count on the dead end's nodes to differ from it."""
-        cells = [(g, n) for g, net in self._net.items() for n in dead_end.nodes if n in net]
-        elsewhere = {*dead_end.changes, *self._layout.changes()}.difference(cells)
+        cells = [(g, n) for g, net in self.net.items() for n in dead_end.nodes if n in net]
+        elsewhere = {*dead_end.changes, *self.layout.changes()}.difference(cells)
         for cell in elsewhere:
-            if cell[1] in dead_end.nodes and self._layout.delta(*cell) != dead_end.changes.get(
+            if cell[1] in dead_end.nodes and self.layout.delta(*cell) != dead_end.changes.get(
                 cell, 0
             ):
                 return
@@ -308,7 +294,7 @@ class Formulation:
         for group, node in cells:
             delta = dead_end.changes.get((group, node), 0)
             for sign in (1, -1):
-                terms = scaled(self._net[group][node], sign)
+                terms = scaled(self.net[group][node], sign)
                 least, most = self.program.span(terms)
                 if most > sign * delta:
                     differences[differs := self.program.variable(1)] = 1

@@ -76,7 +76,7 @@ def _affinity(census: Census, group: Group) -> Iterator[Guard]:
         if all(selects(term, other.sample, census.snapshot) for term in terms)
     ]
     weights = {other.index: 1 for other in company}
-    only_itself = company == [group] and group.size == 1
+    only_itself = group in company and sum(other.size for other in company) == 1
     for key in dict.fromkeys(term.topology_key for term in terms):
         at_least = 0 if only_itself else 1 + weights.get(group.index, 0)
         bound = Bound(weights, census.by_label(key), at_least=at_least)

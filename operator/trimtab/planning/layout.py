@@ -8,6 +8,7 @@ from trimtab.model.plan import Score
 from trimtab.planning.allowance import Cap
 from trimtab.planning.bounds import OUTSIDE, Want
 from trimtab.planning.guards import Guard
+from trimtab.planning.meters import OccupancyMeter
 from trimtab.planning.problem import Problem
 
 Cell = tuple[int, int]
@@ -20,7 +21,10 @@ class Layout:
     def __init__(self, problem: Problem, changes: Changes | None = None) -> None:
         self.problem = problem
         self.room = problem.capacity.room.copy()
-        self.tallies = {rule: tally.copy() for rule, tally in problem.origin.items()}
+        self.meters = {want: meter.copy() for want, meter in problem.origin.items()}
+        self.guarded = {guard: tally.copy() for guard, tally in problem.guarded.items()}
+        self.arrivals: list[dict[int, int]] = [{} for _ in problem.census.nodes]
+        """By node and group, the deltas above zero."""
         self.deltas: dict[int, dict[int, int]] = {group: {} for group in problem.movable}
         self.moves = 0
         self.capped: Counter[Cap] = Counter()
@@ -37,17 +41,20 @@ class Layout:
             deltas[node] = new
         if arrived := max(new, 0) - max(old, 0):
             self.room[:, node] -= arrived * problem.capacity.needs[group]
+            self.arrivals[node][group] = new
+            if new <= 0:
+                del self.arrivals[node][group]
         if left := max(-new, 0) - max(-old, 0):
             self.room[:, node] += left * problem.capacity.frees[group]
             self.moves += left
             for cap in self.caps_on(group, node):
                 self.capped[cap] += left
         for want in problem.wants_counting[group]:
-            self.tallies[want].shift(group, node, pods)
+            self.meters[want].shift(group, node, arrived, left)
             self._stale.add(want)
         for guard in problem.guards_involving[group]:
             if group in guard.bound.weights:
-                self.tallies[guard].shift(group, node, pods)
+                self.guarded[guard].shift(group, node, arrived, left)
 
     def caps_on(self, group: int, node: int) -> Sequence[Cap]:
         allowance = self.problem.allowance
@@ -56,9 +63,25 @@ class Layout:
     def exhausted(self, cap: Cap) -> bool:
         return self.capped[cap] >= self.problem.allowance.caps[cap]
 
-    def move(self, group: int, source: int, target: int) -> None:
-        self.shift(group, source, -1)
-        self.shift(group, target, 1)
+    def liftable(self, group: int, node: int) -> int:
+        """How many of the group's pods there could be somewhere else, limits aside."""
+        return len(self.problem.movable[group].get(node, ())) + self.delta(group, node)
+
+    def liftable_on(self, node: int) -> dict[int, int]:
+        """By group."""
+        groups = sorted({*self.problem.residents[node], *self.arrivals[node]})
+        return {group: count for group in groups if (count := self.liftable(group, node))}
+
+    def price_to_lift(self, group: int, node: int) -> int | None:
+        """None if no more may go. A pod that is already moving can go elsewhere for nothing."""
+        problem, delta = self.problem, self.delta(group, node)
+        if delta > 0:
+            return -1
+        pods = problem.movable[group].get(node, ())
+        if -delta >= len(pods) or self.moves >= problem.allowance.total:
+            return None
+        capped = any(map(self.exhausted, self.caps_on(group, node)))
+        return None if capped else problem.price[pods[-delta].uid]
 
     def assign(self, changes: Changes) -> Changes:
         """Set these cells, and return what would set them back."""
@@ -90,7 +113,7 @@ class Layout:
 
     def _refresh(self) -> None:
         for want in self._stale:
-            penalty = self.tallies[want].penalty
+            penalty = self.meters[want].penalty
             self._score[self.problem.rank_of[want]] += penalty - self._penalties[want]
             self._penalties[want] = penalty
         self._stale.clear()
@@ -104,15 +127,23 @@ class Layout:
         self._refresh()
         return tuple(self._score)
 
-    def cost(self) -> tuple[int, int]:
-        """The price of the victims, and how many replacements go where they would rather not."""
+    def cost(self) -> tuple[int, int, int]:
+        """How lopsided the zones are left, the price of the victims, and how many replacements
+        go where they would rather not."""
         problem, price, unwelcome = self.problem, 0, 0
+        packing = self.packing
+        lopsided = sum(nodes**2 for nodes in packing.in_use_by_zone()) if packing else 0
         for (group, node), delta in self.changes().items():
             if delta < 0:
                 price += sum(problem.price[pod.uid] for pod in self.victims(group, node))
             elif problem.unwelcome[group][node]:
                 unwelcome += delta
-        return price, unwelcome
+        return lopsided, price, unwelcome
+
+    @property
+    def packing(self) -> OccupancyMeter | None:
+        meter = self.meters[want] if (want := self.problem.occupancy) else None
+        return meter if isinstance(meter, OccupancyMeter) else None
 
     def value(self) -> tuple[int, ...]:
         """Lower is better."""
@@ -137,11 +168,10 @@ class Layout:
             return False
         short = self.room[:, node] < 0
         needs = self.problem.capacity.needs
-        arrived = (group for group, deltas in self.deltas.items() if deltas.get(node, 0) > 0)
-        return any(needs[group][short].any() for group in arrived)
+        return any(needs[group][short].any() for group in self.arrivals[node])
 
     def _holds(self, guard: Guard) -> bool:
-        tally = self.tallies[guard]
+        tally = self.guarded[guard]
         return not any(tally.excess(tally.counts.get(d, 0)) for d in self.guarded_domains(guard))
 
     def guarded_domains(self, guard: Guard, but: Iterable[int] = ()) -> set[int]:

@@ -2,36 +2,65 @@
 
 import random
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from trimtab.planning.bounds import OUTSIDE, Want
+from trimtab.planning.bounds import UNLIMITED, Mask, Want
 from trimtab.planning.formulation import Scope
 from trimtab.planning.layout import Layout
+from trimtab.planning.meters import LoadMeter, OccupancyMeter
 from trimtab.planning.proof import Part
+from trimtab.planning.tally import Tally
 
 _OF_EACH_SORT = 3
 
 
 def for_score(layout: Layout, want: Want, attempt: int) -> Scope:
-    """Nodes with too many of the want's pods, nodes with too few, and nodes with room to spare.
+    """Nodes with too much of what the want counts, nodes with too little, and nodes with room.
 
     It depends on the counts alone, so that planning again on the result looks in the same places.
     """
-    problem, dice = layout.problem, random.Random(attempt)
-    tally = layout.tallies[want]
-    groups = [group for group in tally.bound.weights if group in problem.movable]
-    counts = [tally.counts.get(domain, 0) for domain in tally.bound.domains.of_node]
-    occupied = {node for group in groups for node in _holding(layout, group)}
-    crowded = [
-        node
-        for node in sorted(occupied)
-        if tally.bound.domains.of_node[node] == OUTSIDE or tally.could_spare(counts[node])
-    ]
-    open_nodes = np.logical_or.reduce([problem.destinations[group] for group in groups])
-    lacking = [n for n in _roomiest(layout) if open_nodes[n] and counts[n] <= tally.highest - 2]
-    sorts = (sorted(crowded, key=lambda node: -counts[node]), lacking, _roomiest(layout))
-    return _on(layout, {node for nodes in sorts for node in _some(nodes, dice, attempt)})
+    dice, roomiest = random.Random(attempt), _roomiest(layout)
+    groups = [group for group in want.bound.weights if group in layout.problem.movable]
+    match meter := layout.meters[want]:
+        case OccupancyMeter():
+            sorts = _for_packing(layout, meter, roomiest)
+        case LoadMeter():
+            above, below = meter.load - meter.bound.at_most, meter.bound.at_least - meter.load
+            hot, cold = (_descending(each, each > 0) for each in (above, below))
+            sorts = [
+                hot or _descending(meter.load, above > -UNLIMITED // 2),
+                cold or _descending(-above, layout.problem.census.open),
+            ]
+        case _:
+            occupied = {(node, group) for group in groups for node in _holding(layout, group)}
+            sources = sorted({node for node, group in occupied if meter.is_source(group, node)})
+            heirs = (layout.problem.census.groups[group].heir for group in groups)
+            open_nodes = np.logical_or.reduce([layout.problem.destinations[g] for g in heirs])
+            sorts = [sources, [node for node in roomiest if open_nodes[node]]]
+            if isinstance(meter, Tally):
+                counts = [meter.counts.get(domain, 0) for domain in meter.bound.domains.of_node]
+                sorts[0].sort(key=lambda node: -counts[node])
+                sorts[1] = [node for node in sorts[1] if counts[node] <= meter.highest - 2]
+    nodes = {node for nodes in (*sorts, roomiest) for node in _some(nodes, dice, attempt)}
+    return _on(layout, nodes, [] if want.shared else groups)
+
+
+def _for_packing(layout: Layout, meter: OccupancyMeter, roomiest: list[int]) -> list[list[int]]:
+    """Light nodes, and a cheap empty one. Takes the empty ones out of `roomiest`."""
+    counts, prices = meter.counts, meter.bound.prices
+    light = _descending(prices / np.maximum(counts, 1), (counts > 0) & (prices > 0))
+    light = [n for n in light if sum(layout.liftable_on(n).values()) >= counts[n]]
+    worth = layout.room[0] / np.maximum(prices, 1)
+    roomiest[:] = [node for node in roomiest if counts[node]]
+    return [light, _descending(worth, (counts == 0) & layout.problem.census.open)[:1]]
+
+
+def _descending(values: NDArray[Any], among: Mask) -> list[int]:
+    nodes = np.flatnonzero(among)
+    return list(nodes[np.argsort(-values[nodes], kind="stable")].tolist())
 
 
 def for_moves(layout: Layout, part: Part, attempt: int) -> Scope:
@@ -57,17 +86,18 @@ def _roomiest(layout: Layout) -> list[int]:
 
 
 def _holding(layout: Layout, group: int) -> list[int]:
-    movable = layout.problem.movable[group]
-    nodes = {*movable, *layout.deltas[group]}
-    return [node for node in nodes if len(movable.get(node, ())) + layout.delta(group, node) > 0]
+    nodes = {*layout.problem.movable[group], *layout.deltas[group]}
+    return [node for node in nodes if layout.liftable(group, node)]
 
 
-def _on(layout: Layout, nodes: set[int]) -> Scope:
+def _on(layout: Layout, nodes: set[int], also: Sequence[int] = ()) -> Scope:
     """Every group that has a pod there. One that left may come back from where it went."""
-    scope = {}
-    for group, movable in layout.problem.movable.items():
+    problem, scope = layout.problem, {}
+    present = (g for node in nodes for g in (*problem.residents[node], *layout.arrivals[node]))
+    waiting = (group for group in also if problem.census.groups[group].waiting)
+    found = [problem.census.groups[group] for group in (*present, *waiting)]
+    for group in sorted({index for each in found for index in (each.family, each.heir)}):
         deltas = layout.deltas[group]
-        if not (nodes.isdisjoint(movable) and nodes.isdisjoint(deltas)):
-            involved = sorted(deltas)[: 2 * _OF_EACH_SORT] if nodes & deltas.keys() else []
-            scope[group] = dict.fromkeys(sorted({*nodes, *involved}))
+        involved = sorted(deltas)[: 2 * _OF_EACH_SORT] if nodes & deltas.keys() else []
+        scope[group] = dict.fromkeys(sorted({*nodes, *involved}))
     return scope

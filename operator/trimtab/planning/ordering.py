@@ -1,20 +1,16 @@
 """Goes back and forth between search and waves until a layout has a safe order."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-import msgspec
-
 from trimtab.model.policy import Policy
+from trimtab.planning.construction.idle import drop_idle_moves
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.formulation import DeadEnd
-from trimtab.planning.greedy import drop_idle_moves
 from trimtab.planning.history import History
 from trimtab.planning.layout import Cell, Changes, Layout
 from trimtab.planning.problem import Problem
-from trimtab.planning.rehearsal import Handover
 from trimtab.planning.search import Search
 from trimtab.planning.waves import Order, order_moves
 
@@ -59,7 +55,7 @@ def best_ordered(search: Search, deadline: Deadline) -> tuple[Order, bool]:
 def _salvaged(layout: Layout, order: Order) -> _Candidate:
     """Cut the layout down to moves that have an order and are worth making without the rest."""
     while order.stuck:
-        layout.become(done := _changes(layout.problem, order.handovers))
+        layout.become(done := _changes(layout.problem, order))
         drop_idle_moves(layout)
         if not layout.is_legal(done):
             layout.become({})
@@ -67,12 +63,15 @@ def _salvaged(layout: Layout, order: Order) -> _Candidate:
     return _Candidate(layout.value(), layout.changes(), order)
 
 
-def _changes(problem: Problem, handovers: Iterable[Handover]) -> Changes:
+def _changes(problem: Problem, order: Order) -> Changes:
     census, changes = problem.census, Counter[Cell]()
-    for old, new in handovers:
-        group = census.group_of[old.uid].index
-        changes[group, census.node_index[old.node]] -= 1
-        changes[group, census.node_index[new.node]] += 1
+    for old, new, _ in order.handovers:
+        group = census.group_of[old.uid]
+        changes[group.index, census.node_index[old.node]] -= 1
+        if new.node:
+            changes[group.heir, census.node_index[new.node]] += 1
+    for start in order.starts:
+        changes[census.group_of[start.pod.uid].index, census.node_index[start.target]] += 1
     return changes
 
 
@@ -87,20 +86,24 @@ def follow_up(
     """
     layout, problem, planned = search.layout, search.layout.problem, len(order.waves)
     while _may_have_more(search) and not deadline.passed():
-        targets = {old.uid: new.node for old, new in order.handovers}
-        snapshot = problem.census.snapshot.with_pods(
-            msgspec.structs.replace(pod, node=targets.get(pod.uid, pod.node))
-            for pod in problem.census.snapshot.pods
+        targets = {old.uid: new.node for old, new, _ in order.handovers}
+        targets |= {start.pod.uid: start.target for start in order.starts}
+        snapshot, opened = (
+            problem.census.snapshot.after(targets),
+            problem.census.extras.opened or (),
         )
-        so_far = history.after([old for old, _ in order.handovers])
-        rest = Problem.of(snapshot, policy, replace(so_far, moved=targets.keys()))
+        so_far = history.after([each.old for each in order.handovers])
+        rest = Problem.of(snapshot, policy, replace(so_far, moved=targets.keys()), opened)
         more, _ = best_ordered(Search(rest, deadline), deadline)
         score, changes = layout.score(), layout.changes()
-        layout.become(_changes(problem, order.handovers + more.handovers))
+        if all(start.pod.uid in problem.census.group_of for start in more.starts):
+            layout.become(_changes(problem, Order(order.waves + more.waves)))
         if layout.score() >= score:
             layout.become(changes)
-            again = Search(Problem.of(snapshot, policy, so_far), deadline)
+            again = Search(Problem.of(snapshot, policy, so_far, opened), deadline)
             again.descend()
+            if again.is_small and not again.layout.moves:
+                best_ordered(again, deadline)
             return len(order.waves) > planned, again.layout.moves > 0
         order.waves += more.waves
     return len(order.waves) > planned, False

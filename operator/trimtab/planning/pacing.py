@@ -8,9 +8,11 @@ from trimtab.model.snapshot import Snapshot
 
 def shares(pod: Pod, snapshot: Snapshot) -> Iterator[tuple[str, int]]:
     """Each thing that the pod's eviction draws on, and how many evictions it bears in one wave."""
+    if pod.finished:
+        return
     budgets, workload = snapshot.budgets_for(pod), snapshot.workload_of(pod)
     for budget in budgets:
-        yield f"budget {budget.key}", budget.allowed
+        yield f"budget {budget.key}", max(1, budget.allowed)
     if workload:
         several = budgets and not workload.ordered
         yield workload.key, max(1, workload.available - 1) if several else 1

@@ -11,15 +11,17 @@ from trimtab.model.units import seconds
 from trimtab.planning.check import Objection, replay, total
 from trimtab.planning.cuts import cuts_of
 from trimtab.planning.deadline import Deadline
-from trimtab.planning.explain import Explainer
+from trimtab.planning.findings import Findings
 from trimtab.planning.history import History
 from trimtab.planning.layout import Layout
+from trimtab.planning.opening import nodes_to_open
 from trimtab.planning.ordering import best_ordered, follow_up
 from trimtab.planning.problem import Problem
+from trimtab.planning.reasons import Reasons
 from trimtab.planning.rehearsal import Handover
 from trimtab.planning.search import Progress, Search
-from trimtab.planning.unsteered import unsteered_moves
-from trimtab.planning.waves import Order
+from trimtab.planning.unsteered import Unsteered
+from trimtab.planning.waves import Batch
 
 
 def make_plan(
@@ -33,34 +35,39 @@ def make_plan(
     deadline = Deadline(seconds(policy.limits.max_planning_time), interrupted)
     history = history or History()
     problem = Problem.of(snapshot, policy, history)
+    if opened := nodes_to_open(problem, deadline):
+        problem = Problem.of(snapshot, policy, history, opened)
     search = Search(problem, deadline, progress)
     layout, as_good = search.layout, {}
+    tainting = not steered and policy.execution.steering == "Taint"
     unordered = extended = second_moves = False
     if steered:
         order, unordered = best_ordered(search, deadline)
         extended, second_moves = follow_up(search, order, policy, history, deadline)
     else:
-        moves = list(unsteered_moves(layout, search.proof.floors, deadline))
-        order = Order([([handover], False) for handover, _ in moves])
-        as_good = {handover.old.uid: nodes for handover, nodes in moves}
+        unsteered = Unsteered(search, deadline, tainting)
+        order, as_good = unsteered.order(), unsteered.as_good
 
     optimal = search.proof.is_optimal(layout) and not (extended or second_moves)
     lost_to_order = second_moves or (unordered and not search.proof.is_best(layout))
     cuts = dict(cuts_of(search, policy, deadline, lost_to_order, steered))
-    explainer = Explainer(layout, order.handovers, _undone(cuts, steered))
+    reasons = Reasons(layout, order)
 
     def move(handover: Handover) -> Move:
-        old, new = handover
+        old, new, surge = handover
         group = problem.census.group_of[old.uid]
         owner = group.workload.top if group.workload else None
-        reason = explainer.reason(handover)
-        return Move(old, group.title, new.node, reason, owner, as_good.get(old.uid, frozenset()))
+        others = as_good.get(old.uid, frozenset())
+        return Move(old, group.title, new.node, reasons.of(handover), owner, others, surge)
 
-    waves = [Wave(tuple(map(move, wave)), swap) for wave, swap in order.waves]
+    waves = [
+        Wave(tuple(map(move, wave.handovers)), wave.swap, (), wave.starts, wave.shunned, empties)
+        for wave, empties in zip(order.waves, _emptied(layout, order.waves), strict=True)
+    ]
     return Plan(
         waves=_checked(layout, waves),
         goals=tuple(_goal_scores(layout)),
-        findings=tuple(explainer.findings()),
+        findings=tuple(Findings(layout, order, _undone(cuts, steered))),
         refusals=tuple(each for found in problem.refusals.values() for each in found),
         lower_bound=search.proof.lower_bound(layout),
         optimal=optimal,
@@ -68,6 +75,7 @@ def make_plan(
         steered=steered,
         nodes=len(snapshot.nodes),
         pods=len(snapshot.pods),
+        tainting=tainting,
     )
 
 
@@ -75,10 +83,23 @@ def recheck(
     waves: Sequence[Wave], snapshot: Snapshot, policy: Policy, history: History
 ) -> list[Objection]:
     """What speaks against the rest of a plan, now that the cluster looks like this."""
-    result = replay(Problem.of(snapshot, policy, history), waves)
+    targets = {move.target for wave in waves for move in wave.moves}
+    result = replay(Problem.of(snapshot, policy, history, targets), waves)
     if not result.objections and total(result.gains) != total([wave.gain for wave in waves]):
         return [Objection("the moves no longer gain what was planned")]
     return result.objections
+
+
+def _emptied(layout: Layout, waves: Sequence[Batch]) -> list[tuple[str, ...]]:
+    """By wave, the nodes that packing has then emptied for good."""
+    emptied: list[tuple[str, ...]] = [() for _ in waves]
+    if packing := layout.packing:
+        last = {e.old.node: n for n, wave in enumerate(waves) for e in wave.handovers if e.new.node}
+        for name, number in last.items():
+            node = layout.problem.census.node_index[name]
+            if packing.bound.prices[node] and not packing.counts[node]:
+                emptied[number] += (name,)
+    return emptied
 
 
 def _undone(cuts: Mapping[Cut, str], steered: bool) -> str:
@@ -107,8 +128,8 @@ def _goal_scores(layout: Layout) -> Iterator[GoalScore]:
             tuple(
                 RankScore(
                     rank.name,
-                    sum(layout.problem.origin[want].penalty for want in rank.wants),
-                    sum(map(layout.penalty, rank.wants)),
+                    max(0, sum(layout.problem.origin[want].penalty for want in rank.wants)),
+                    max(0, sum(map(layout.penalty, rank.wants))),
                 )
                 for rank in ranks
             ),

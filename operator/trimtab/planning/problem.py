@@ -1,13 +1,14 @@
 """Everything that a search needs: what is wanted, what may move, and where to."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
 from trimtab.model import names
+from trimtab.model.goals import PackSettings, RetireSettings
 from trimtab.model.objects import Pod
 from trimtab.model.policy import Policy
 from trimtab.model.refusal import Reason, Refusal
@@ -15,16 +16,22 @@ from trimtab.model.rules import NodeRules
 from trimtab.model.selectors import int64
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.allowance import Allowance
-from trimtab.planning.bounds import Mask, Numbers, Rank, Want
+from trimtab.planning.bounds import Bound, Mask, Numbers, Occupancy, Rank, Want
+from trimtab.planning.bystanders import bystanders
 from trimtab.planning.capacity import Capacity
-from trimtab.planning.census import Census
+from trimtab.planning.census import Census, Extras, Group, Role
+from trimtab.planning.claimants import Claimants
 from trimtab.planning.goals import goals_of
+from trimtab.planning.goals.retire import expiry
 from trimtab.planning.guards import Guard, guards_of
 from trimtab.planning.health import turmoil
 from trimtab.planning.history import History
+from trimtab.planning.meters import Meter, meter_of
 from trimtab.planning.protection import Protection
+from trimtab.planning.surge import surges
 from trimtab.planning.tally import Tally
 from trimtab.scheduling.nodes import preference, soft_taints
+from trimtab.scheduling.placement import Placement
 
 _QOS_ORDER = ("BestEffort", "Burstable", "Guaranteed")
 
@@ -33,28 +40,38 @@ _QOS_ORDER = ("BestEffort", "Burstable", "Guaranteed")
 class Problem:
     census: Census
     goals: Sequence[tuple[str, Sequence[Rank]]]
+    origin: Mapping[Want, Meter]
+    """Before any move. Not to be changed."""
     refusals: Mapping[str, Sequence[Refusal]]
     """By the pod's uid."""
     movable: Mapping[int, Mapping[int, Sequence[Pod]]]
-    """By group and node, the cheapest victim first. Only groups that have any are listed."""
+    """By group and node, the cheapest victim first. Only groups whose counts may change."""
     price: Mapping[str, int]
     """By uid, a movable pod's place in the order of victims."""
     capacity: Capacity
     guards: Sequence[Guard]
     allowance: Allowance
     max_in_flight: int
-    barred: Mapping[int, Mask] = field(default_factory=dict)
-    """By group, nodes that are ruled out besides those that the rules above rule out."""
+    surge: str
+    within: Mapping[int, Mask] = field(default_factory=dict)
+    """By group, if given, the only nodes to consider."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot, policy: Policy, history: History) -> "Problem":
-        census = Census(snapshot, policy.scope.node_selector.selector())
+    def of(
+        cls, snapshot: Snapshot, policy: Policy, history: History, opened: Collection[str] = ()
+    ) -> "Problem":
+        """`opened` are empty nodes that count as being in use."""
+        placement = Placement(snapshot)
+        claimants = Claimants(placement, policy, history)
+        extras = _extras(snapshot, policy, claimants.pods, opened)
+        census = Census(placement, policy.scope.node_selector.selector(), extras)
         goals = list(goals_of(policy, census))
-        wants = [want for _, ranks in goals for rank in ranks for want in rank.wants]
-        refusals = _refusals(census, Protection(snapshot, policy, history), wants)
+        origin = _meters(census, goals)
+        protection = Protection(snapshot, policy, history)
+        refusals = _refusals(census, protection, origin) | claimants.refusals
         free = [
             pod
-            for pod in census.placement.pods.values()
+            for pod in (*placement.pods.values(), *extras.failed)
             if pod.node and pod.uid not in history.moved
         ]
         worth = {pod.uid: _worth(pod) for pod in free if pod.uid not in refusals}
@@ -62,6 +79,8 @@ class Problem:
         price = {uid: order[value] for uid, value in worth.items()}
         movable: dict[int, dict[int, list[Pod]]] = defaultdict(dict)
         for group in census.groups:
+            if group.waiting or (group.role is Role.RENEWED and group.family in movable):
+                movable[group.index] = {}
             for node, pods in sorted(group.pods.items()):
                 # Last names first: a StatefulSet's first ordinal is often its leader.
                 if victims := [pod for pod in reversed(pods) if pod.uid in price]:
@@ -71,6 +90,7 @@ class Problem:
         return cls(
             census=census,
             goals=goals,
+            origin=origin,
             refusals=refusals,
             movable=dict(movable),
             price=price,
@@ -78,24 +98,69 @@ class Problem:
             guards=list(guards_of(census, movable)),
             allowance=replace(allowance, total=most),
             max_in_flight=policy.limits.max_in_flight,
+            surge=policy.execution.surge,
         )
 
     def unlimited(self) -> "Problem":
         return replace(self, allowance=Allowance(len(self.price)))
+
+    def with_goals(self, goals: Sequence[tuple[str, Sequence[Rank]]]) -> "Problem":
+        return replace(self, goals=goals, origin=_meters(self.census, goals))
+
+    def surges(self, pod: Pod) -> bool:
+        return surges(pod, self.census.snapshot, self.surge)
+
+    def most_arrivals(self, group: int) -> int:
+        found = self.census.groups[group]
+        return len(found.waiting) + sum(map(len, self.movable[found.family].values()))
+
+    @cached_property
+    def occupancy(self) -> Want | None:
+        return next((want for want in self.origin if isinstance(want.bound, Occupancy)), None)
+
+    @cached_property
+    def reserve(self) -> Numbers:
+        """By resource and node, the room that packing must leave free."""
+        reserve, resources = np.zeros_like(self.capacity.room), self.capacity.resources
+        packing = self.occupancy.bound if self.occupancy else None
+        for limit in packing.limits if isinstance(packing, Occupancy) else ():
+            if limit.resource in resources:
+                row = resources.index(limit.resource)
+                headroom = limit.at_most - self.census.per_node(limit.weights)
+                reserve[row] = np.maximum(0, self.capacity.room[row] - headroom)
+        return reserve
+
+    @cached_property
+    def residents(self) -> Sequence[list[int]]:
+        """By node, the groups that have a movable pod there."""
+        residents: list[list[int]] = [[] for _ in self.census.nodes]
+        for group, by_node in self.movable.items():
+            for node in by_node:
+                residents[node].append(group)
+        return residents
 
     @cached_property
     def ranks(self) -> list[Rank]:
         return [rank for _, ranks in self.goals for rank in ranks]
 
     @cached_property
+    def hostname_defaults(self) -> list[int]:
+        """The ranks in which `spread` evens workloads out over nodes by default."""
+        named = [(goal, rank.name) for goal, ranks in self.goals for rank in ranks]
+        return [place for place, name in enumerate(named) if name == ("spread", names.HOSTNAME)]
+
+    @cached_property
+    def goal_of(self) -> Mapping[Want, str]:
+        return {want: name for name, ranks in self.goals for rank in ranks for want in rank.wants}
+
+    @cached_property
     def rank_of(self) -> Mapping[Want, int]:
         return {want: index for index, rank in enumerate(self.ranks) for want in rank.wants}
 
     @cached_property
-    def origin(self) -> Mapping[Want | Guard, Tally]:
-        """The counts before any move. Not to be changed."""
-        rules: list[Want | Guard] = [*self.rank_of, *self.guards]
-        return {rule: Tally.of(rule.bound, self.census) for rule in rules}
+    def guarded(self) -> Mapping[Guard, Tally]:
+        """Before any move. Not to be changed."""
+        return {guard: Tally.of(guard.bound, self.census) for guard in self.guards}
 
     @cached_property
     def wants_counting(self) -> Sequence[list[Want]]:
@@ -120,27 +185,36 @@ class Problem:
         """The room there would be if every movable pod left."""
         room = self.capacity.room.copy()
         for group, by_node in self.movable.items():
-            counts = [len(pods) for pods in by_node.values()]
+            counts = np.fromiter(map(len, by_node.values()), np.int64)
             room[:, list(by_node)] += np.outer(self.capacity.frees[group], counts)
         return room
 
     @cached_property
     def destinations(self) -> Mapping[int, Mask]:
         """By group, the nodes that some layout could send one of its pods to."""
-        large_enough: dict[bytes, Mask] = {}
-        masks = {}
-        for group, needs in self.capacity.needs.items():
-            if (size := needs.tobytes()) not in large_enough:
-                large_enough[size] = fits(needs, self.most_room)
-            masks[group] = self.census.admitting(self.census.groups[group]) & large_enough[size]
-        for group, barred in self.barred.items():
-            masks[group] &= ~barred
-        # Leaving a want's domains would lower its counts without meeting it.
-        confined = [(group, want.bound) for want in self.rank_of for group in want.groups]
+        allowed = {group: [self.within[group]] if self.within else [] for group in self.movable}
+        # Leaving a bound's domains would lower its counts without meeting it.
+        confined = [
+            (g, w.bound) for w in self.origin if isinstance(w.bound, Bound) for g in w.groups
+        ]
         confined += [(guard.group, guard.bound) for guard in self.guards if guard.needs_domain]
         for group, bound in confined:
-            if group in masks:
-                masks[group] &= bound.domains.inside
+            if group in allowed:
+                allowed[group].append(bound.domains.inside)
+        masks, known = {}, dict[object, Mask]()
+        for group, limits in allowed.items():
+            found, needs = self.census.groups[group], self.capacity.needs[group]
+            limits.append(self.census.admitting(found))
+            if (
+                self.occupancy and self.hostname_defaults
+            ):  # A node opened now would be a new domain.
+                limits.append(self.census.in_use)
+            arrives = found.role not in (Role.EXPIRED, Role.FAILED)
+            if (signature := (arrives, needs.tobytes(), *map(id, limits))) not in known:
+                known[signature] = reduce(
+                    np.logical_and, limits, fits(needs, self.most_room) & arrives
+                )
+            masks[group] = known[signature]
         return masks
 
     @cached_property
@@ -148,14 +222,24 @@ class Problem:
         """By group, the nodes that its pods would rather avoid. It only breaks ties."""
         known: dict[NodeRules, Mask] = {}
         masks = {}
-        for group in self.movable:
-            rules = self.census.groups[group].replacement.rules.node
-            if rules not in known:
+        for index in self.movable:
+            group = self.census.groups[index]
+            if (rules := group.replacement.rules.node) not in known:
                 appeal = [(-soft_taints(rules, n), preference(rules, n)) for n in self.census.nodes]
                 best = max(appeal)
                 known[rules] = np.array([each < best for each in appeal])
-            masks[group] = known[rules]
+            masks[index] = reduce(np.logical_or, self._shunned_by(group), known[rules])
         return masks
+
+    def _shunned_by(self, group: Group) -> Iterable[Mask]:
+        census = self.census
+        for weight, term in group.replacement.rules.weighted_terms:
+            if weight < 0:
+                domains = census.by_label(term.topology_key)
+                taken = [domains.of_node[n] for each in census.selected_by(term) for n in each.pods]
+                yield np.isin(domains.array, taken) & domains.inside
+        if group.role is Role.RENEWED and self.surges(group.sample):  # Both may not fit there.
+            yield census.per_node({group.family: 1}) > 0
 
 
 def fits(needs: Numbers, room: Numbers) -> Mask:
@@ -169,35 +253,34 @@ def _worth(pod: Pod) -> tuple[int, int, int]:
     return pod.priority, _QOS_ORDER.index(pod.qos), (deletion_cost and int64(deletion_cost)) or 0
 
 
-def _bystanders(census: Census, wants: Sequence[Want]) -> dict[int, Want]:
-    """Groups that are content themselves, and would be moved only for another workload's rule."""
-    counted = {g: want for want in wants for g in want.bound.weights.keys() - want.groups}
-    if not counted:
-        return {}
-    unmet = [want for want in wants if Tally.of(want.bound, census).penalty]
-    tempting = {group: want for want in unmet for group in want.bound.weights}
-    subjects = {group for want in wants for group in want.groups}
-    discontent = {group for want in unmet for group in want.groups}
-    return {
-        group: tempting.get(group, want)
-        for group, want in counted.items()
-        if group not in discontent and (group in tempting or group not in subjects)
-    }
+def _extras(
+    snapshot: Snapshot, policy: Policy, waiting: Sequence[Pod], opened: Collection[str]
+) -> Extras:
+    extras = Extras(waiting=waiting, opened=opened if policy.goal(PackSettings) else None)
+    if retire := policy.goal(RetireSettings):
+        failed = [p for p in snapshot.failed if p.node in snapshot.nodes and not p.terminating]
+        expired = partial(expiry, retire, snapshot.now)
+        return replace(extras, expired=expired, failed=failed if retire.failed else ())
+    return extras
+
+
+def _meters(census: Census, goals: Sequence[tuple[str, Sequence[Rank]]]) -> dict[Want, Meter]:
+    wants = (want for _, ranks in goals for rank in ranks for want in rank.wants)
+    return {want: meter_of(want.bound, census) for want in wants}
 
 
 def _refusals(
-    census: Census, protection: Protection, wants: Sequence[Want]
+    census: Census, protection: Protection, origin: Mapping[Want, Meter]
 ) -> dict[str, list[Refusal]]:
-    bystanders = _bystanders(census, wants)
+    staying = bystanders(origin, len(census.groups))
     refusals = {}
-    for pod in census.snapshot.pods:
+    for pod in (*census.snapshot.pods, *census.extras.failed):
         if not pod.node:
             continue
         found = protection.refusals(pod)
         group = census.group_of.get(pod.uid)
-        if not found and group and group.index in bystanders:
-            message = f"it only matches the selector of {bystanders[group.index].subject}"
-            found = [Refusal(pod.key, Reason.BYSTANDER, message)]
+        if not found and group and group.index in staying:
+            found = [Refusal(pod.key, Reason.BYSTANDER, staying[group.index])]
         if found:
             refusals[pod.uid] = found
     return refusals

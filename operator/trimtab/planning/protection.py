@@ -3,27 +3,32 @@
 from collections.abc import Iterator
 
 from trimtab.model import names
+from trimtab.model.goals import RetireSettings
 from trimtab.model.objects import Pod
 from trimtab.model.policy import Policy
 from trimtab.model.refusal import Reason, Refusal
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
 from trimtab.model.workload import Workload
+from trimtab.planning.budgets import lets_go, shortfall
 from trimtab.planning.history import History
 from trimtab.planning.opt_outs import guarded_local_volumes, opt_outs
 from trimtab.planning.scope import ScopeTest
+from trimtab.planning.surge import surge_hindrance, surges
 from trimtab.scheduling.volumes import claims_of, unusable_claim
 
 Grounds = Iterator[tuple[Reason, str]]
 
 _CRITICAL_PRIORITY = 2_000_000_000
 _CRITICAL_CLASSES = ("system-node-critical", "system-cluster-critical")
-_SHAREABLE = {"ReadWriteMany", "ReadOnlyMany"}
 
 
 class Protection:
     def __init__(self, snapshot: Snapshot, policy: Policy, history: History) -> None:
         self._snapshot, self._protect, self._refused = snapshot, policy.protect, history.refused
+        self._surge = policy.execution.surge
+        retire = policy.goal(RetireSettings)
+        self._most_restarts = retire.max_restarts if retire else None
         self._back_offs = history.record.active(snapshot.now)
         self._min_age = seconds(policy.protect.min_pod_age)
         self._scope = ScopeTest(policy.scope, snapshot)
@@ -49,9 +54,10 @@ class Protection:
         else:
             yield from ((Reason.OPT_OUT, mark) for mark in opt_outs(pod, self._snapshot))
             yield from self._circumstances(pod, workload)
-            yield from self._recreation(pod, workload)
-            yield from self._availability(pod, workload)
-            yield from self._storage(pod)
+            if not pod.finished:
+                yield from self._recreation(pod, workload)
+                yield from self._availability(pod, workload)
+                yield from self._storage(pod)
             for reason, message in self._liftable(pod, workload):
                 if reason not in self._protect.allow:
                     yield reason, f"{message} (protect.allow: [{reason}] lifts this)"
@@ -69,8 +75,7 @@ class Protection:
         if self._min_age and self._snapshot.now - pod.started < self._min_age:
             yield Reason.TOO_YOUNG, f"younger than protect.minPodAge ({self._protect.min_pod_age})"
         if back_off := self._back_offs.get(workload.key):
-            until = f"{back_off.until:%Y-%m-%dT%H:%M:%SZ}"
-            yield Reason.BACK_OFF, f"backing off until {until}: {back_off.cause}"
+            yield Reason.BACK_OFF, str(back_off)
         if workload.key in self._refused:
             yield Reason.EVICTION_REFUSED, self._refused[workload.key]
 
@@ -102,14 +107,18 @@ class Protection:
         if len(budgets) > 1:
             listed = ", ".join(budget.name for budget in budgets)
             yield Reason.SEVERAL_BUDGETS, f"the API server evicts no pod under {listed} at once"
+        # Evicting a pod that keeps crashing takes nothing from its workload.
+        crashing = pod.ready_since is None and self._restarts_too_often(pod)
         for budget in budgets:
             if not budget.current:
                 yield Reason.BUDGET, f"budget {budget.name} has no up-to-date status"
-            elif budget.allowed <= 0:
-                yield Reason.BUDGET, f"budget {budget.name} has no disruption to spare"
+            elif not lets_go(budget, crashing, surges(pod, self._snapshot, self._surge)):
+                yield Reason.BUDGET, shortfall(budget)
         if not budgets and Reason.WITHOUT_BUDGET in self._protect.also:
             yield Reason.WITHOUT_BUDGET, "it has no budget, and protect.also asks for one"
 
+        if crashing:
+            return
         if not workload.is_available(pod):
             yield Reason.UNAVAILABLE, "it is not available yet"
         elif workload.available < len(workload.pods):
@@ -117,6 +126,9 @@ class Protection:
                 yield Reason.UNAVAILABLE, "another replica is already unavailable"
             elif workload.available == 1:
                 yield Reason.UNAVAILABLE, "it is the last available replica"
+
+    def _restarts_too_often(self, pod: Pod) -> bool:
+        return self._most_restarts is not None and pod.restarts > self._most_restarts
 
     def _storage(self, pod: Pod) -> Grounds:
         if not pod.claims:
@@ -128,16 +140,18 @@ class Protection:
         for claim in claims_of(pod, self._snapshot):
             # The scheduler would let it go, and it would then wait for ever to attach the volume.
             shared = any(user.uid != pod.uid for user in self._snapshot.users_of(claim))
-            if shared and _SHAREABLE.isdisjoint(claim.access_modes):
+            if shared and not claim.shareable:
                 yield Reason.VOLUME, f"claim {claim.name} is for one node, and other pods use it"
 
     def _liftable(self, pod: Pod, workload: Workload) -> Grounds:
         if pod.priority >= _CRITICAL_PRIORITY or pod.priority_class in _CRITICAL_CLASSES:
             yield Reason.SYSTEM_CRITICAL, "it has a system-critical priority"
-        if volumes := guarded_local_volumes(pod):
+        if not pod.finished and (volumes := guarded_local_volumes(pod)):
             yield Reason.LOCAL_STORAGE, f"it would lose local volume {', '.join(volumes)}"
-        if max(workload.replicas, len(workload.pods)) == 1:
-            yield Reason.SINGLE_REPLICA, "it is the only replica"
+        if workload.single and not (pod.finished or surges(pod, self._snapshot, self._surge)):
+            hindrance = self._surge != "Never" and surge_hindrance(pod, self._snapshot)
+            why_not = f", and cannot surge: {hindrance}" if hindrance else ""
+            yield Reason.SINGLE_REPLICA, f"it is the only replica{why_not}"
         if workload.kind == "Job":
             yield Reason.JOB, "a Job's pod would lose its work"
         if pod.in_gang:

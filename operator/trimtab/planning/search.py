@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from trimtab.planning import neighbourhoods
-from trimtab.planning.bounds import Want
-from trimtab.planning.capacity import UNLIMITED
+from trimtab.planning.bounds import UNLIMITED, Rank, Want
+from trimtab.planning.construction.greedy import descend, descend_rank
+from trimtab.planning.construction.idle import drop_idle_moves
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.exact import Effort, Exact
 from trimtab.planning.formulation import DeadEnd, Scope
-from trimtab.planning.greedy import descend, descend_rank, drop_idle_moves
 from trimtab.planning.layout import Layout
 from trimtab.planning.problem import Problem
 from trimtab.planning.proof import Part, Proof
@@ -26,6 +26,8 @@ _NEARBY = Effort(branches=50, keep_met=True)
 _FLOORS_BRANCHES = 200
 _FLOORS_GAP = 0.01
 _ATTEMPTS_PER_PART = 4
+_ATTEMPTS_FOR_NODES = 8
+_NEAR_ENOUGH = 0.01
 # A sweep gives up after this much work in a row with no gain.
 _WASTED_CELLS = 100_000
 _CELLS_PER_CALL = 150
@@ -38,8 +40,8 @@ class Search:
         self.layout, self.proof = Layout(problem), Proof(problem)
         self._problem, self._deadline, self._progress = problem, deadline, progress
         self._whole = self._everywhere(problem.movable)
-        self._cells = sum(int(mask.sum()) for mask in problem.destinations.values())
-        self._scarce = sum(part.fewest_moves for part in self.proof.parts) > problem.allowance.total
+        self._cells = sum(map(np.count_nonzero, problem.destinations.values()))
+        self._scarce = self.proof.fewest_moves > problem.allowance.total
         self._tightened: set[Part] = set()
         self._asked: set[object] = set()
         self._spent_through = 0
@@ -52,14 +54,22 @@ class Search:
 
     def descend(self) -> None:
         self._spent_through = descend(self.layout, self.proof.floors, self._deadline, self._scarce)
+        # Constructions of several moves can leave some that were not needed in the end.
+        several = self.proof.shared.wants or self._problem.census.extras.waiting
+        if several and not self.proof.is_optimal(self.layout):
+            drop_idle_moves(self.layout)
 
     def improve(self, dead_ends: Sequence[DeadEnd] = ()) -> None:
         """From the present layout, to the best that can be found and that is no dead end."""
         if not self.proof.is_optimal(self.layout):
             self._close_gap(dead_ends)
-        varied = any(self._problem.price.values()) or self.layout.cost()[1]
-        if self.is_small and varied and any(self.layout.cost()):
+        if self.is_small and self.layout.moves and self._could_be_cheaper():
             self._exact(self._whole, _WHOLE, dead_ends).cheapest_victims()
+
+    def _could_be_cheaper(self) -> bool:
+        _, price, unwelcome = self.layout.cost()
+        zones = packing.in_use_by_zone() if (packing := self.layout.packing) else []
+        return bool(price or unwelcome or (zones and max(zones) - min(zones) > 1))
 
     def _close_gap(self, dead_ends: Sequence[DeadEnd]) -> None:
         layout, proof = self.layout, self.proof
@@ -74,13 +84,11 @@ class Search:
             if proof.is_optimal(layout) or dead_ends:
                 return
             drop_idle_moves(layout)  # A solve that was cut short may have left some.
-        elif (
-            self._cells <= FLOORS_CELLS and not (self._scarce or dead_ends) and self._reach_floors()
-        ):
+        elif not (self._scarce or dead_ends) and self._reach_floors():
             return
         if layout.moves < self._problem.allowance.total:
             self._search_neighbourhoods(dead_ends)
-        elif any(self._behind(part, self._spent_through - 1) for part in proof.parts):
+        elif any(self._behind(part, self._spent_through - 1) for part in proof.everything):
             # Evictions went to later ranks that an earlier one could use to make room.
             value, changes = layout.value(), layout.changes()
             layout.become({})
@@ -90,8 +98,10 @@ class Search:
 
     def _reach_floors(self) -> bool:
         """With every want hard, the model is small enough for a cluster of some hundred nodes."""
+        if self._cells > FLOORS_CELLS or self._problem.occupancy:  # Packing has no such model.
+            return False
         self._progress("solving the whole cluster", self.layout)
-        fewest = sum(part.fewest_moves for part in self.proof.parts)
+        fewest = self.proof.fewest_moves
         effort = Effort(_FLOORS_BRANCHES, move_gap=max(0.9, fewest * _FLOORS_GAP))
         with self._deadline.share(0.5) as deadline:
             exact = Exact(self.layout, self._whole, self.proof.floors, effort, deadline)
@@ -124,27 +134,50 @@ class Search:
     def _scope_for(self, part: Part, rank: int | None, attempt: int) -> Scope | None:
         layout = self.layout
         if rank is None:
-            if layout.moves_of(part.groups) <= part.fewest_moves:
+            if not self._may_save_moves(part):
                 return None
         else:
             unmet, spent = self._unmet(part, rank), layout.moves == self._problem.allowance.total
             if spent or not (unmet and self._behind(part, rank)):
                 return None
-        if attempt == 0 and len(part.groups) * len(self._problem.census.nodes) <= WHOLE_CELLS:
+        small = len(part.groups) * len(self._problem.census.nodes) <= WHOLE_CELLS
+        if attempt == 0 and small and not self._needs_others(part):
             return self._everywhere(part.groups)
         if rank is None:
             return neighbourhoods.for_moves(layout, part, attempt)
         return neighbourhoods.for_score(layout, unmet[attempt % len(unmet)], attempt)
 
+    def _needs_others(self, part: Part) -> bool:
+        return any(self._problem.census.groups[group].waiting for group in part.groups)
+
+    def _may_save_moves(self, part: Part) -> bool:
+        layout, shared = self.layout, self.proof.shared
+        # Once a want about nodes has had moves, no part can tell which of them are its own.
+        tied = any(
+            layout.penalty(want) < self._problem.origin[want].penalty for want in shared.wants
+        )
+        if part is shared:
+            return tied and layout.moves > self.proof.lower_bound(layout) * (1 + _NEAR_ENOUGH)
+        return not tied and layout.moves_of(part.groups) > part.fewest_moves
+
     def _unmet(self, part: Part, rank: int) -> list[Want]:
         wants = (want for want in part.wants if self._problem.rank_of[want] == rank)
-        return [want for want in wants if self.layout.penalty(want) > self.proof.floors[want]]
+        return [w for w in wants if self.layout.penalty(w) > self.proof.floors[w] + self._slack(w)]
+
+    def _slack(self, want: Want) -> float:
+        """The last hundredth of a large cluster's bill takes the solver long, and is seldom won."""
+        packing = self.layout.packing
+        if not (packing and want is self._problem.occupancy):
+            return 0
+        return (packing.penalty + packing.bound.least) * _NEAR_ENOUGH
 
     def _sweep(self, rank: int | None, dead_ends: Sequence[DeadEnd]) -> None:
         """Once round the parts, for gains in a rank or, with none, for fewer moves."""
         layout, wasted = self.layout, 0
-        for attempt in range(_ATTEMPTS_PER_PART):
-            for part in self.proof.parts:
+        for attempt in range(_ATTEMPTS_FOR_NODES):
+            for part in (
+                self.proof.everything if attempt < _ATTEMPTS_PER_PART else [self.proof.shared]
+            ):
                 while (
                     scope := self._scope_for(part, rank, attempt)
                 ) and not self._deadline.passed():
@@ -181,15 +214,19 @@ class Search:
             part
             for part in self.proof.parts
             if part not in self._tightened and not part.settled(self.layout)
-            if len(part.groups) * nodes <= WHOLE_CELLS
+            if len(part.groups) * nodes <= WHOLE_CELLS and not self._needs_others(part)
         ]
         if not parts:
             return
         part_of = {group: part for part in self.proof.parts for group in part.groups}
+        own_wants = [
+            (name, [Rank(rank.name, [w for w in rank.wants if not w.shared]) for rank in ranks])
+            for name, ranks in problem.goals
+        ]
         relaxed = replace(
-            problem.unlimited(),
+            problem.unlimited().with_goals(own_wants),
             capacity=replace(problem.capacity, room=np.full_like(problem.capacity.room, UNLIMITED)),
-            barred={group: ~mask for group, mask in problem.destinations.items()},
+            within=problem.destinations,
             guards=[
                 guard
                 for guard in problem.guards

@@ -40,8 +40,12 @@ class Tally:
         twin.counts, twin.histogram = dict(self.counts), dict(self.histogram)
         return twin
 
-    def shift(self, group: int, node: int, pods: int) -> None:
-        self.add(self.bound.domains.of_node[node], self.bound.weights[group] * pods)
+    def shift(self, group: int, node: int, arrived: int, left: int) -> None:
+        self.add(self.bound.domains.of_node[node], self.bound.weights[group] * (arrived - left))
+
+    def is_source(self, group: int, node: int) -> bool:
+        domain = self.bound.domains.of_node[node]
+        return domain == OUTSIDE or self.could_spare(self.counts.get(domain, 0))
 
     def add(self, domain: int, amount: int) -> None:
         if domain != OUTSIDE:
@@ -109,8 +113,8 @@ class Tally:
         bound = self.bound
         return count > (bound.at_least or bound.at_most or 0)
 
-    def penalties_after(self, amount: int) -> Numbers:
-        """For each node, the penalty if that node alone gained `amount`."""
+    def penalties_after(self, group: int, arrived: int, left: int) -> Numbers:
+        amount = self.bound.weights[group] * (arrived - left)
 
         def penalty_after(count: int) -> int:
             if self.bound.skew == 1:
@@ -126,6 +130,10 @@ class Tally:
     def admits(self, amount: int) -> Mask:
         """For each node, whether its domain would be within the window with `amount` more."""
         return self._by_node(lambda count: self.excess(count + amount), outside=0) <= 0
+
+    def below(self, count: int) -> Mask:
+        """For each node, whether its domain has fewer than this."""
+        return self._by_node(lambda each: each, outside=count) < count
 
     def _by_node(self, of_count: Callable[[int], int], outside: int) -> Numbers:
         table = {count: of_count(count) for count in list(self.histogram)}

@@ -3,28 +3,42 @@
 import heapq
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from trimtab.model.objects import Pod
+from trimtab.model.plan import Start
+from trimtab.planning.census import Role
 from trimtab.planning.layout import Layout
 from trimtab.planning.pacing import Pace, shares
-from trimtab.planning.rehearsal import Handover, carry_out, rehearse
+from trimtab.planning.rehearsal import Handover, carry_out, rehearse, start
 
 _SWAP_REHEARSALS = 3_000
 _RESHUFFLED_MOVES = 400
+NOWHERE = -1
+
+
+class Batch(NamedTuple):
+    handovers: list[Handover]
+    swap: bool = False
+    starts: tuple[Start, ...] = ()
+    shunned: frozenset[str] = frozenset()
 
 
 @dataclass
 class Order:
-    waves: list[tuple[list[Handover], bool]] = field(default_factory=list)
-    """Each with whether it is a swap."""
+    waves: list[Batch] = field(default_factory=list)
     stuck: frozenset[int] = frozenset()
     """The nodes of the groups that have moves left over."""
 
     @property
     def handovers(self) -> list[Handover]:
-        return [each for wave, _ in self.waves for each in wave]
+        return [each for wave in self.waves for each in wave.handovers]
+
+    @property
+    def starts(self) -> list[Start]:
+        return [each for wave in self.waves for each in wave.starts]
 
 
 def order_moves(layout: Layout) -> Order:
@@ -46,10 +60,10 @@ class _Sequencer:
         self._placement = self._census.placement.copy()
         self._victims: dict[int, list[Pod]] = defaultdict(list)
         self._targets: dict[int, list[int]] = defaultdict(list)
-        self._nodes = {group: set(deltas) for group, deltas in layout.deltas.items() if deltas}
-        for (group, node), delta in layout.changes().items():
-            self._victims[group] += layout.victims(group, node)
-            self._targets[group] += [node] * delta
+        self._nodes: dict[int, set[int]] = defaultdict(set)
+        self._starts: list[Start] = []
+        self._turn: dict[str, int] = {}
+        self._collect(layout)
         if dice:
             for group in self._victims:
                 dice.shuffle(self._victims[group])
@@ -67,6 +81,31 @@ class _Sequencer:
         self._crowded = set((self._slack < 0).nonzero()[1].tolist())
         self._rehearsals = 0
 
+    def _collect(self, layout: Layout) -> None:
+        waiting: dict[int, Iterator[Pod]] = {}
+        for (index, node), delta in layout.changes().items():
+            group = self._census.groups[index]
+            self._nodes[group.family].add(node)
+            if group.waiting:
+                queue, name = (
+                    waiting.setdefault(index, iter(group.waiting)),
+                    self._census.nodes[node].name,
+                )
+                self._starts += (Start(next(queue), group.title, name) for _ in range(delta))
+            else:
+                self._victims[group.family] += layout.victims(index, node)
+                self._targets[group.family] += (
+                    [NOWHERE] * -delta if group.role is Role.FAILED else [node] * delta
+                )
+        if layout.packing:  # Node by node, so that a run which stops early leaves few half empty.
+            leaving = Counter(pod.node for pods in self._victims.values() for pod in pods)
+            for pods in self._victims.values():
+                pods.sort(key=lambda pod: (leaving[pod.node], pod.node))
+            self._turn = {
+                name: turn
+                for turn, (_, name) in enumerate(sorted((n, name) for name, n in leaving.items()))
+            }
+
     def run(self) -> Order:
         order = Order()
         queue = sorted(map(self._urgency, self._victims))
@@ -81,27 +120,41 @@ class _Sequencer:
                 self._take(wave)
                 queue = sorted(self._urgency(g) for g, pods in self._victims.items() if pods)
             self._finish(wave)
-            order.waves.append((wave, swap))
+            order.waves.append(Batch(wave, swap, self._started()))
         # A group's other moves count too: which pod took which target is part of being stuck.
         left = (self._nodes[group] for group, pods in self._victims.items() if pods)
-        order.stuck = frozenset().union(*left)
+        unseated = (self._nodes[self._group(each.pod)] for each in self._starts)
+        order.stuck = frozenset().union(*left, *unseated)
         return order
+
+    def _started(self) -> tuple[Start, ...]:
+        started = tuple(s for s in self._starts if not start(self._placement, s.pod, s.target))
+        self._starts = [each for each in self._starts if each not in started]
+        return started
 
     def _urgency(self, group: int) -> tuple[float, int]:
         """Long queues go first, or their tails would trail on in waves of one."""
-        return (self._dice.random() if self._dice else -len(self._victims[group])), group
+        pods = self._victims[group]
+        if self._dice:
+            return self._dice.random(), group
+        return self._turn[pods[0].node] if self._turn else -len(pods), group
 
     def _node(self, pod: Pod) -> int:
-        return self._census.node_index[pod.node]
+        return self._census.node_index.get(pod.node, NOWHERE)
 
     def _group(self, pod: Pod) -> int:
         return self._census.group_of[pod.uid].index
 
     def _entangled(self, pod: Pod) -> bool:
-        return bool(self._problem.guards_involving[self._group(pod)])
+        return bool(self._problem.guards_involving[self._census.group_of[pod.uid].heir])
+
+    def _renews(self, pod: Pod) -> bool:
+        """Whether its replacement may be meant for the very room that it leaves."""
+        return self._census.group_of[pod.uid].role is Role.EXPIRED
 
     def _handover(self, pod: Pod, target: int) -> Handover:
-        return Handover.of(pod, self._census.nodes[target].name, self._snapshot)
+        name = "" if target == NOWHERE else self._census.nodes[target].name
+        return Handover.of(pod, name, self._snapshot, self._problem.surges(pod))
 
     def _plain_wave(self, queue: list[tuple[float, int]], patient: bool) -> list[Handover]:
         wave: list[Handover] = []
@@ -124,7 +177,7 @@ class _Sequencer:
     ) -> Handover | None:
         for pod in self._next_victims(group, pace):
             unblocks = self._node(pod) in self._crowded
-            for target in dict.fromkeys(self._targets[group]):
+            for target in self._targets_for(pod):
                 # Scarce room is first for the moves that free other scarce room.
                 if patient and not unblocks and target in self._crowded:
                     continue
@@ -139,6 +192,11 @@ class _Sequencer:
                     return handover
         return None
 
+    def _targets_for(self, pod: Pod) -> Iterable[int]:
+        targets = dict.fromkeys(self._targets[self._group(pod)])
+        # A pod that is renewed in place needs no other room, and takes nobody else's.
+        return {self._node(pod): None} | targets if self._node(pod) in targets else targets
+
     def _next_victims(self, group: int, pace: Pace) -> Iterator[Pod]:
         """Where the pod comes from matters to its replacement only under rules about other pods."""
         pods = self._victims[group]
@@ -151,17 +209,17 @@ class _Sequencer:
             if pod.node not in sources and pace.allows(self._shares[pod.uid]):
                 sources.add(pod.node)
                 yield pod
-                if not self._entangled(pod):
+                if not (self._entangled(pod) or self._renews(pod)):
                     return
 
     def _take(self, handovers: Sequence[Handover]) -> None:
-        for old, new in handovers:
+        for old, new, _ in handovers:
             self._victims[self._group(old)].remove(old)
             self._targets[self._group(old)].remove(self._node(new))
 
     def _finish(self, wave: Sequence[Handover]) -> None:
         carry_out(self._placement, wave)
-        for old, _ in wave:
+        for old, *_ in wave:
             if (node := self._node(old)) in self._crowded:
                 self._slack[:, node] += self._problem.capacity.frees[self._group(old)]
                 if (self._slack[:, node] >= 0).all():
@@ -180,15 +238,17 @@ class _Sequencer:
     def _options(self, pods: Sequence[Pod], wave: Sequence[Handover]) -> Iterator[Handover]:
         """The moves of these pods that could join the wave, without interchangeable twins."""
         pace, seen = Pace(), set()
-        for old, _ in wave:
+        for old, *_ in wave:
             pace.add(self._shares[old.uid])
         for pod in pods:
             group = self._group(pod)
             if (group, pod.node) in seen or not pace.allows(self._shares[pod.uid]):
                 continue
-            if all(pod is not old for old, _ in wave):
+            if all(pod is not old for old, *_ in wave):
                 seen.add((group, pod.node))
-                taken = Counter(self._node(new) for old, new in wave if self._group(old) == group)
+                taken = Counter(
+                    self._node(new) for old, new, _ in wave if self._group(old) == group
+                )
                 for target in Counter(self._targets[group]) - taken:
                     yield self._handover(pod, target)
 
@@ -202,14 +262,14 @@ class _Sequencer:
             return wave
         if len(wave) == size:
             return None
-        old, new = wave[snag.position]
+        old, new, _ = wave[at := snag.position(wave)]
         helpers = [
             pod
             for pod in pods
             if pod.node == new.node or (self._entangled(old) and self._entangled(pod))
         ]
         for helper in self._options(helpers, wave):
-            for position in (snag.position, len(wave))[: 1 + self._entangled(helper.old)]:
+            for position in (at, len(wave))[: 1 + self._entangled(helper.old)]:
                 if found := self._completed(
                     [*wave[:position], helper, *wave[position:]], pods, size
                 ):

@@ -6,7 +6,7 @@ import msgspec
 import yaml
 
 from trimtab.model.outcome import Outcome
-from trimtab.model.plan import Move, Plan
+from trimtab.model.plan import Move, Plan, Start
 
 Document = dict[str, Any]
 
@@ -19,6 +19,7 @@ def plan_document(plan: Plan) -> Document:
         "lowerBound": plan.lower_bound,
         "optimal": plan.optimal,
         "steered": plan.steered,
+        "steering": plan.steering,
         "cutShort": [
             {"reason": cut.value, "message": text} for cut, text in plan.cut_short.items()
         ],
@@ -38,6 +39,12 @@ def plan_document(plan: Plan) -> Document:
             for number, wave in enumerate(plan.waves, 1)
             for move in wave.moves
         ],
+        "starts": [
+            _start(start, number)
+            for number, wave in enumerate(plan.waves, 1)
+            for start in wave.starts
+        ],
+        "emptied": [node for wave in plan.waves for node in wave.empties],
         "findings": [
             {
                 "goal": finding.goal,
@@ -45,6 +52,7 @@ def plan_document(plan: Plan) -> Document:
                 "topologyKey": finding.topology_key,
                 "wants": finding.wants,
                 "domains": finding.domains,
+                "unit": finding.unit,
                 "before": dict(finding.before),
                 "after": dict(finding.after),
                 "met": finding.met,
@@ -77,6 +85,7 @@ def outcome_document(outcome: Outcome) -> Document:
         "evictions": outcome.evictions,
         "replans": outcome.replans,
         "attempts": attempts,
+        "starts": [_start(s.start, s.wave) | {"landedOn": s.node or None} for s in outcome.starts],
     }
     return plan_document(outcome.plan) | {"run": run}
 
@@ -88,9 +97,14 @@ def _move(move: Move, wave: int) -> Document:
         "uid": move.pod.uid,
         "workload": move.workload,
         "from": move.source,
-        "to": move.target,
+        "to": move.target or None,
         "reason": move.reason,
+        "surge": move.surge,
     }
+
+
+def _start(start: Start, wave: int) -> Document:
+    return {"wave": wave, "pod": start.pod.key, "workload": start.workload, "to": start.target}
 
 
 def serialised(document: Document, form: str) -> str:

@@ -53,7 +53,9 @@ class StatusWriter:
 
     def ran(self, outcome: Outcome, started: float, now: float) -> None:
         counts = Counter((each.move.workload, each.result) for each in outcome.attempts)
-        trouble_first = sorted(counts, key=lambda key: (key[1] is Result.LANDED, key))
+        trouble_first = sorted(
+            counts, key=lambda key: (key[1] in (Result.LANDED, Result.REMOVED), key)
+        )
         results = (model.ResultCount(*key, counts[key]) for key in trouble_first)
         run = model.RunStatus(
             start_time=_time(started),
@@ -111,9 +113,9 @@ def _balance(plan: Plan, held_by: str) -> tuple[bool, str, str]:
         )
     for cut, message in plan.cut_short.items():
         return False, cut, f"No eviction is planned: {message}."
-    first = plan.findings[0]
+    first = next(each for each in plan.findings if not each.met)
     more = f" ({len(plan.findings) - 1} more rules are unmet)" * (len(plan.findings) > 1)
-    return False, "OutOfReach", f"{first.subject} stays skewed: {first.obstacles[0]}{more}."
+    return False, "OutOfReach", f"{first.subject} ({first.goal}): {first.obstacles[0]}{more}."
 
 
 def _plan(plan: Plan) -> model.PlanStatus:

@@ -10,26 +10,40 @@ from trimtab.report.text import columns, counted, printable
 MOST_FINDINGS = 40
 MOST_OBSTACLES = 4
 MOST_DOMAINS = 8
+_EVENING = ("spread", "survive")
 
 
 def plan_table(plan: Plan) -> str:
-    return _sections(_headline(plan), _skewed(plan), _moves(plan), _scores(plan), _left(plan))
+    return _sections(
+        _headline(plan), _skewed(plan), _found(plan), _moves(plan), _scores(plan), _left(plan)
+    )
 
 
 def outcome_table(outcome: Outcome) -> str:
     if outcome.ending is Ending.REPORTED:
         return _sections([f"Nothing was evicted: {outcome.message}."])
-    rows = [
+    rows: list[Sequence[object]] = [
         (
             each.wave,
             each.move.pod.key,
-            each.move.target,
+            each.move.target or "-",
             each.node or "-",
             each.result,
             each.message,
         )
         for each in outcome.attempts
     ]
+    rows += (
+        (
+            s.wave,
+            s.start.pod.key,
+            s.start.target,
+            s.node or "-",
+            "Started" if s.node else "NotStarted",
+            "",
+        )
+        for s in outcome.starts
+    )
     header = ("WAVE", "POD", "PLANNED", "LANDED", "RESULT", "")
     why = [f"Reason: {outcome.message}"] * bool(outcome.message)
     table = ["Run", *columns([header, *rows])] if rows else []
@@ -50,7 +64,7 @@ def _sections(*sections: Iterable[str]) -> str:
 def _headline(plan: Plan) -> Iterator[str]:
     moves, cluster = len(plan.moves), f"{counted(plan.nodes, 'node')}, {counted(plan.pods, 'pod')}"
     if not moves:
-        state = "Nothing is skewed" if not plan.findings else "No eviction is planned"
+        state = "Every goal is met" if not plan.findings else "No eviction is planned"
         yield f"{state} ({cluster})."
     else:
         waves = counted(len(plan.waves), "wave")
@@ -61,21 +75,42 @@ def _headline(plan: Plan) -> Iterator[str]:
             yield f"Not proved minimal: this result takes at least {plan.lower_bound:,}."
         else:
             yield "This result takes no fewer, but a better one has not been ruled out."
+    if emptied := sum(len(wave.empties) for wave in plan.waves):
+        yield f"It empties {counted(emptied, 'node')}."
     for message in plan.cut_short.values():
         yield f"Cut short: {message}."
     if not plan.steered and plan.findings:
-        yield "Without steering, only moves that the scheduler is expected to follow are planned."
+        how = "With taints alone" if plan.tainting else "Without steering"
+        yield f"{how}, only moves that the scheduler is expected to follow are planned."
 
 
 def _skewed(plan: Plan) -> Iterator[str]:
-    if plan.findings:
+    if findings := [each for each in plan.findings if each.goal in _EVENING]:
         yield "Skewed (pods per domain)"
         rows = [
             (f.subject, f.topology_key, f.wants, _counts(f.before, f), _counts(f.after, f))
-            for f in plan.findings[:MOST_FINDINGS]
+            for f in findings[:MOST_FINDINGS]
         ]
         yield from columns([("WORKLOAD", "OVER", "WANTS", "BEFORE", "AFTER"), *rows])
-        yield from _more(plan.findings, MOST_FINDINGS)
+        yield from _more(findings, MOST_FINDINGS)
+
+
+def _found(plan: Plan) -> Iterator[str]:
+    others = (each for each in plan.findings if each.goal not in _EVENING)
+    # A node that stays in use is listed further down, with what holds it.
+    if findings := [each for each in others if each.met or each.goal != "pack"]:
+        yield "Found"
+        rows = [
+            (f.goal, f.subject, f.wants, _amount(f.before, f), _amount(f.after, f))
+            for f in findings[:MOST_FINDINGS]
+        ]
+        yield from columns([("GOAL", "SUBJECT", "WANTS", "BEFORE", "AFTER"), *rows])
+        yield from _more(findings, MOST_FINDINGS)
+
+
+def _amount(counts: Mapping[str, int], finding: Finding) -> str:
+    total = sum(counts.values())
+    return f"{total}%" if finding.unit == "percent" else counted(total, "pod")
 
 
 def _counts(pods: Mapping[str, int], finding: Finding) -> str:
@@ -88,11 +123,14 @@ def _counts(pods: Mapping[str, int], finding: Finding) -> str:
 def _moves(plan: Plan) -> Iterator[str]:
     if plan.waves:
         yield "Moves"
-        rows = [
-            (f"{number}{' swap' * wave.swap}", move.pod.key, move.source, move.target, move.reason)
-            for number, wave in enumerate(plan.waves, 1)
-            for move in wave.moves
-        ]
+        rows = []
+        for number, wave in enumerate(plan.waves, 1):
+            for move in wave.moves:
+                label = f"{number}{' swap' * wave.swap}{' surge' * move.surge}"
+                rows.append((label, move.pod.key, move.source, move.target or "-", move.reason))
+            rows += (
+                (f"{number}", s.pod.key, "-", s.target, "Pending, and starts") for s in wave.starts
+            )
         yield from columns([("WAVE", "POD", "FROM", "TO", "REASON"), *rows])
 
 
@@ -112,9 +150,9 @@ def _left(plan: Plan) -> Iterator[str]:
     unmet: dict[str, dict[str, None]] = defaultdict(dict)
     for finding in plan.findings:
         if not finding.met:
-            unmet[finding.subject].update(dict.fromkeys(finding.obstacles))
+            unmet[f"{finding.subject} ({finding.goal})"].update(dict.fromkeys(finding.obstacles))
     if unmet:
-        yield "Left skewed"
+        yield "Left as it is"
     for subject, obstacles in list(unmet.items())[:MOST_FINDINGS]:
         yield f"  {subject}"
         yield from (f"    {obstacle}" for obstacle in list(obstacles)[:MOST_OBSTACLES])

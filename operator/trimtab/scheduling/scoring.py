@@ -5,11 +5,13 @@ An estimate: ImageLocality is left out, and so are the preferences of the pods a
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from trimtab.model import names
 from trimtab.model.objects import Node, Pod
-from trimtab.model.rules import SpreadRule
+from trimtab.model.rules import RELIEVING, SpreadRule
 from trimtab.scheduling.filters import filter_for
 from trimtab.scheduling.nodes import preference, soft_taints
 from trimtab.scheduling.placement import Placement
@@ -19,12 +21,18 @@ MARGIN = 10
 _BUILT_IN_SPREAD = ((names.HOSTNAME, 3), (names.ZONE, 5))
 
 
-def likely_nodes(pod: Pod, placement: Placement) -> list[Node]:
-    """The nodes that could plausibly win, the likeliest first."""
+def likely_nodes(pod: Pod, placement: Placement, shunned: Collection[str] = ()) -> list[Node]:
+    """The nodes that could plausibly win, the likeliest first, with `shunned` ones tainted."""
     objection = filter_for(pod, placement)
     nodes = [node for node in placement.snapshot.nodes.values() if not objection(node)]
     if not nodes:
         return []
+    nodes = [
+        replace(node, taints=(*node.taints, RELIEVING))
+        if node.name in shunned and not node.held
+        else node
+        for node in nodes
+    ]
     totals = [sum(column) for column in zip(*_scores(pod, nodes, placement), strict=True)]
     ranked = sorted(zip(totals, nodes, strict=True), key=lambda entry: -entry[0])
     # In a large cluster the scheduler scores only a sample, which may lack the best few.

@@ -6,14 +6,25 @@ from typing import Any
 from trimtab.model.policy import Policy
 from trimtab.planning.bounds import Rank
 from trimtab.planning.census import Census
+from trimtab.planning.goals.balance import balance
+from trimtab.planning.goals.make_room import make_room
+from trimtab.planning.goals.pack import pack
+from trimtab.planning.goals.repair import repair
+from trimtab.planning.goals.retire import retire
 from trimtab.planning.goals.spread import spread
 from trimtab.planning.goals.survive import survive
 
-GOALS: dict[str, Callable[[Any, Census], Iterable[Rank]]] = {"spread": spread, "survive": survive}
+GOALS: dict[str, Callable[[Any, Census], Iterable[Rank]]] = {
+    "spread": spread,
+    "survive": survive,
+    "repair": repair,
+    "balance": balance,
+    "pack": pack,
+    "makeRoom": make_room,
+    "retire": retire,
+}
 
 
 def goals_of(policy: Policy, census: Census) -> Iterator[tuple[str, list[Rank]]]:
-    for entry in policy.goals:
-        for name, goal in GOALS.items():
-            if (settings := getattr(entry, name)) is not None:
-                yield name, list(goal(settings, census))
+    for name, settings in (entry.named for entry in policy.goals):
+        yield name, list(GOALS[name](settings, census))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from trimtab.model import names
-from trimtab.model.policy import SpreadSettings
+from trimtab.model.goals import SpreadSettings
 from trimtab.planning.bounds import Bound, Rank, Want
 from trimtab.planning.census import Census, Group
 
@@ -35,11 +35,12 @@ def _own_constraints(census: Census, hard: bool) -> Iterator[Want]:
 
 
 def _by_default(census: Census, key: str, max_skew: int) -> Iterator[Want]:
+    packing = census.extras.opened is not None
     for workload, groups in census.workloads().items():
         stated = {r.topology_key for group in groups for r in group.replacement.rules.spread}
         if _current(key) in map(_current, stated):
             continue
-        domains = census.domains_open_to(groups, key)
+        domains = census.domains_open_to(groups, key, in_use=packing and key == names.HOSTNAME)
         if len(domains.names) > 1:
             weights = {group.index: 1 for group in groups}
             bound = Bound(weights, domains, skew=max_skew)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from trimtab.model import names
 from trimtab.model.forms import has_form
-from trimtab.model.policy import SurviveSettings
+from trimtab.model.goals import SurviveSettings
 from trimtab.model.workload import Workload
 from trimtab.planning.bounds import Bound, Rank, Want
-from trimtab.planning.census import Census
+from trimtab.planning.census import Census, Role
 
 
 def survive(settings: SurviveSettings, census: Census) -> Iterator[Rank]:
@@ -15,7 +15,9 @@ def survive(settings: SurviveSettings, census: Census) -> Iterator[Rank]:
 
 
 def _wants(settings: SurviveSettings, census: Census) -> Iterator[Want]:
-    for workload, groups in census.workloads().items():
+    for workload, members in census.workloads().items():
+        if not (groups := [group for group in members if group.role is not Role.WAITING]):
+            continue
         replicas = sum(group.size for group in groups)
         # However they lie, some failure takes one of them.
         survivors = min(_least(workload, settings, replicas), replicas - 1)

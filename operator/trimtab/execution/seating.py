@@ -1,0 +1,67 @@
+"""Holds the room that is being made for Pending pods, until they have it."""
+
+from collections.abc import Sequence
+
+import structlog
+
+from trimtab.execution.flight import GATE_MARGIN, Flight
+from trimtab.execution.ports import Cluster
+from trimtab.model.objects import Pod
+from trimtab.model.plan import Start, Wave
+
+log = structlog.get_logger()
+
+
+class Seating:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self.nominated: dict[str, Pod] = {}
+        """By uid."""
+        self.seen: dict[str, Pod | None] = {}
+        self._due: Sequence[Start] = ()
+        self._holds: list[Start] = []
+
+    def begin(self, waves: Sequence[Wave]) -> None:
+        """For the first of these. A nominee would be in the way of pods that have yet to arrive."""
+        self._due, self._holds = waves[0].starts, []
+        relieved, awaited = {move.source for move in waves[0].moves}, set[str]()
+        for wave in waves:
+            awaited |= {move.target for move in wave.moves if wave is not waves[0]}
+            self._holds += (
+                start
+                for start in wave.starts
+                if start.target not in awaited
+                if start.target in relieved or wave is waves[0] or start.pod.uid in self.nominated
+            )
+        self.let_go(but={start.pod.uid for start in self._holds})
+
+    def hold(self, flights: Sequence[Flight], upcoming: Sequence[str] = ()) -> None:
+        """Each failed attempt of the scheduler clears a nomination, so this is repeated."""
+        awaited = {each.move.target for each in flights if not each.landing}.union(upcoming)
+        for start in self._holds:
+            found = self._cluster.pod(start.pod.namespace, start.pod.name)
+            self.seen[start.pod.uid] = pod = found if found and found.uid == start.pod.uid else None
+            if pod and not pod.seat and start.target not in awaited:
+                if pod.uid not in self.nominated:
+                    log.info("holding room", pod=pod.key, node=start.target)
+                self.nominated[pod.uid] = pod
+                self._cluster.nominate(pod, start.target)
+
+    def landing(self, start: Start) -> str:
+        pod = self.seen.get(start.pod.uid)
+        return pod.node if pod else ""
+
+    def unplaced(self) -> list[Start]:
+        """Of the wave's own, those that are still Pending."""
+        pods = ((start, self.seen.get(start.pod.uid, start.pod)) for start in self._due)
+        return [start for start, pod in pods if pod and not (pod.node or pod.terminating)]
+
+    def is_awaited(self, now: float, flights: Sequence[Flight]) -> bool:
+        gone = max(each.evicted_at + each.move.pod.grace_seconds for each in flights)
+        return bool(self.unplaced()) and now < gone + GATE_MARGIN
+
+    def let_go(self, but: set[str] | None = None) -> None:
+        for uid in self.nominated.keys() - (but or set()):
+            pod = self.nominated.pop(uid)
+            if not ((seen := self.seen.get(uid)) and seen.node):
+                self._cluster.nominate(pod, None)

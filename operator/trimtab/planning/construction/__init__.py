@@ -1,0 +1,1 @@
+"""The constructive start: plain code that gets near the best layout quickly."""

@@ -1,0 +1,190 @@
+"""Empties whole nodes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimtab.planning.bounds import Numbers
+from trimtab.planning.construction.steps import Aim, Undo, bulk, relocate
+from trimtab.planning.deadline import Deadline
+from trimtab.planning.layout import Layout
+from trimtab.planning.meters import OccupancyMeter
+
+Amounts = NDArray[np.float64]
+# A batch ends after so many nodes in a row whose pods the others have no room for.
+_MISFITS = 50
+
+
+class Drainer:
+    def __init__(
+        self, layout: Layout, rank: int, meter: OccupancyMeter, deadline: Deadline
+    ) -> None:
+        self._layout, self._rank, self._meter, self._deadline = layout, rank, meter, deadline
+        self._problem, self._prices = layout.problem, meter.bound.prices
+        self._rows = len(layout.problem.capacity.resources)
+        self._bulk = {group: bulk(layout, group) for group in layout.deltas}
+
+    def run(self, floor: int) -> None:
+        """The last round goes by counts alone, as the first round of a second plan would."""
+        for thrifty in (True, False) if self._layout.moves else (False,):
+            penalty = None
+            while penalty != (penalty := self._meter.penalty) and penalty > floor:
+                for together in (True, False):
+                    for batch in self._batches(together):
+                        if self._deadline.passed() or self._meter.penalty <= floor:
+                            return
+                        self._empty(batch, thrifty, may_open=not together)
+
+    def _headroom(self) -> Amounts:
+        room = (self._layout.room - self._problem.reserve)[: self._rows]
+        return np.asarray(np.maximum(room, 0) * self._problem.census.open, dtype=float)
+
+    def _load(self, node: int) -> Amounts:
+        needs, liftable = self._problem.capacity.needs, self._liftable(node)
+        rows = np.array([needs[group][: self._rows] for group in liftable], dtype=float)
+        return np.asarray(np.array(list(liftable.values())) @ rows)
+
+    def _liftable(self, node: int) -> dict[int, int]:
+        tenants = self._meter.bound.weights
+        return {g: count for g, count in self._layout.liftable_on(node).items() if g in tenants}
+
+    def _evictions(self, node: int) -> int:
+        return int(self._meter.counts[node]) - sum(self._layout.arrivals[node].values())
+
+    def _can_go(self, node: int) -> bool:
+        count = self._meter.counts[node]
+        return bool(count and self._prices[node] and sum(self._liftable(node).values()) == count)
+
+    def _order(self, nodes: Sequence[int], by_size: bool) -> Iterator[int]:
+        """The best bargains first, and among equals from the zone with the most nodes in use."""
+        layout, capacity, zones = self._layout, self._problem.capacity, self._meter.bound.zones
+        size = (capacity.size / capacity.typical[:, None])[: self._rows].mean(axis=0)
+
+        def bargain(node: int) -> tuple[float, float]:
+            # Machines of one type differ a little in what they can allocate.
+            room = float(f"{size[node] / self._prices[node]:.2g}")
+            pods = self._meter.counts[node] if by_size else self._evictions(node)
+            return room * by_size, pods / self._prices[node]
+
+        def dearest_victim(node: int) -> int:
+            pods = (self._problem.movable[group][node] for group in self._problem.residents[node])
+            return max((self._problem.price[each[-1].uid] for each in pods), default=0)
+
+        in_use = Counter(dict(enumerate(self._meter.in_use_by_zone())))
+        for _, equals in groupby(sorted(nodes, key=bargain), bargain):
+            by_zone = defaultdict(list)
+            for node in sorted(equals, key=lambda n: (dearest_victim(n), -layout.room[0, n]))[::-1]:
+                by_zone[zones.of_node[node]].append(node)
+            while by_zone:
+                zone = max(sorted(by_zone), key=in_use.__getitem__)
+                in_use[zone] -= 1
+                yield by_zone[zone].pop()
+                if not by_zone[zone]:
+                    del by_zone[zone]
+
+    def _batches(self, together: bool) -> Iterator[list[int]]:
+        """Nodes whose pods, all summed up, the others have room for. Each is offered once."""
+        layout = self._layout
+        nodes = list(filter(self._can_go, range(len(self._prices))))
+        left = self._problem.allowance.total - layout.moves
+        queue = list(self._order(nodes, by_size=True))
+        if sum(map(self._evictions, self._take(list(queue), len(self._problem.price)))) > left:
+            queue = list(self._order(nodes, by_size=False))
+        while queue:
+            left = self._problem.allowance.total - layout.moves
+            if batch := self._take(queue, left) if together else self._take_one(queue, left):
+                yield batch
+
+    def _take(self, queue: list[int], evictions: int) -> list[int]:
+        headroom, batch, misfits = self._headroom(), list[int](), list[int]()
+        spare, seen, streak = headroom[:, self._receiving()].sum(axis=1), 0, 0
+        for node in queue:
+            if streak > _MISFITS:
+                break
+            seen += 1
+            if self._can_go(node):
+                taken = self._load(node) + headroom[:, node]
+                if self._evictions(node) <= evictions and (taken <= spare).all():
+                    spare, evictions, streak = spare - taken, evictions - self._evictions(node), 0
+                    batch.append(node)
+                elif batch:  # It may fit after all, if some of the batch cannot go.
+                    misfits.append(node)
+                    streak += 1
+        queue[:seen] = misfits
+        return batch
+
+    def _take_one(self, queue: list[int], evictions: int) -> list[int]:
+        headroom, receiving = self._headroom(), self._receiving()
+        spare = headroom[:, receiving].sum(axis=1)
+        cheapest_empty = self._prices[~receiving & self._problem.census.open].min(initial=2**31)
+        while queue:
+            node = queue.pop(0)
+            if self._can_go(node) and self._evictions(node) <= evictions:
+                taken = self._load(node) + headroom[:, node]
+                if cheapest_empty < self._prices[node] or (taken <= spare).all():
+                    return [node]
+        return []
+
+    def _receiving(self) -> NDArray[np.bool_]:
+        return np.asarray((self._meter.counts > 0) | (self._prices == 0))
+
+    def _empty(self, batch: Sequence[int], thrifty: bool, may_open: bool) -> None:
+        """The largest pods first. A node that cannot go gets its pods back, and takes others."""
+        layout, targets = self._layout, self._receiving()
+        score, everything = layout.score()[: self._rank + 1], Undo()
+        if may_open:
+            targets |= self._prices < self._prices[batch[0]]
+        targets[list(batch)] = False
+        pods = [
+            (g, node) for node in batch for g, n in self._liftable(node).items() for _ in range(n)
+        ]
+        steps: dict[int, list[Undo]] = {node: [] for node in batch}
+        for group, node in sorted(pods, key=lambda pod: -self._bulk[pod[0]]):
+            if node not in steps:
+                continue
+            aim = Aim(layout.score()[: self._rank], True, targets, _alignment, thrifty)
+            liftable = not self._deadline.passed() and layout.price_to_lift(group, node) is not None
+            if liftable and (undo := relocate(layout, group, node, aim)):
+                steps[node].append(undo)
+                for cell, delta in undo.items():
+                    everything.setdefault(cell, delta)
+            else:
+                self._take_back(node, steps.pop(node))
+                targets[node] = True
+        if layout.score()[: self._rank + 1] >= score:
+            layout.assign(everything)
+
+    def _take_back(self, node: int, steps: Sequence[Undo]) -> None:
+        """A pod stays away only if others have since come to depend on that."""
+        layout = self._layout
+        for step in reversed(steps):
+            (heir, target), (group, _) = step
+            if heir == group or layout.delta(heir, target) > 0:
+                aim = Aim(layout.score()[: self._rank], or_equal=True)
+                undo = layout.assign(
+                    {
+                        (heir, target): layout.delta(heir, target) - 1,
+                        (group, node): layout.delta(group, node) + 1,
+                    }
+                )
+                if not (aim.met(layout) and layout.is_legal(undo)):
+                    layout.assign(undo)
+
+
+def _alignment(layout: Layout, group: int, nodes: Numbers) -> Amounts:
+    """Room in the pod's own proportions, so that no resource runs out before the others."""
+    problem = layout.problem
+    rows = len(problem.capacity.resources)
+    typical = problem.capacity.typical[:rows]
+    room = (
+        layout.room[:rows].take(nodes, axis=1) - problem.reserve[:rows].take(nodes, axis=1)
+    ) / typical[:, None]
+    return np.asarray(
+        problem.capacity.needs[group][:rows]
+        / typical
+        @ room
+        / np.sqrt((room * room).sum(axis=0) + 1e-12)
+    )

@@ -1,0 +1,129 @@
+"""Single moves that each gain, until none is left; and the constructions for what takes several."""
+
+import heapq
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimtab.model.plan import Score
+from trimtab.planning.bounds import Clash, Want
+from trimtab.planning.construction.clearing import seat
+from trimtab.planning.construction.draining import Drainer
+from trimtab.planning.construction.relief import relieve
+from trimtab.planning.construction.steps import Aim, Undo, bulk, relocate, roominess, scores_after
+from trimtab.planning.deadline import Deadline
+from trimtab.planning.layout import Layout
+from trimtab.planning.meters import LoadMeter, OccupancyMeter
+
+Floors = Mapping[Want, int]
+"""The least penalty of each want that is being worked on."""
+# For a want about nodes, the order of the sources is exact, so the first few settle it.
+_SOURCES_TRIED = 2
+
+
+def descend(layout: Layout, floors: Floors, deadline: Deadline, scarce: bool) -> int:
+    """Rank by rank, so that a later one cannot use up an earlier one's room.
+
+    Gives the last rank that moves were spent on.
+    """
+    last, ranks, idle = 0, len(layout.problem.ranks), 0
+    rank = 0
+    while idle < ranks:
+        idle += 1
+        if descend_rank(layout, rank, floors, deadline, scarce):
+            last, idle = max(last, rank), 0
+        rank = (rank + 1) % ranks
+    return last
+
+
+def descend_rank(
+    layout: Layout, rank: int, floors: Floors, deadline: Deadline, scarce: bool
+) -> bool:
+    """If evictions are `scarce` the best gains go first, otherwise the pods hardest to place."""
+    problem, before = layout.problem, layout.score()
+    floors = {want: floors[want] for want in problem.ranks[rank].wants}
+    if not (unmet := [want for want, floor in floors.items() if layout.penalty(want) > floor]):
+        return False
+    groups = sorted(
+        {group for want in unmet for group in want.bound.weights} & layout.deltas.keys()
+    )
+    meters = [layout.meters[want] for want in floors]
+    if isinstance(meters[0], OccupancyMeter):
+        Drainer(layout, rank, meters[0], deadline).run(floors[unmet[0]])
+        return layout.score() < before
+    if loads := [meter for meter in meters if isinstance(meter, LoadMeter)]:
+        relieve(layout, rank, loads, deadline)
+        if not any((meter.load < meter.bound.at_least).any() for meter in loads):
+            return layout.score() < before
+    if all(problem.census.groups[group].waiting for group in groups):
+        _seat_all(layout, rank, groups, deadline)
+    # Either side can end a clash, and one may do it with fewer pods.
+    elif scarce or any(isinstance(want.bound, Clash) for want in unmet):
+        _best_gains_first(layout, groups, floors, deadline)
+    else:
+        for group in sorted(groups, key=lambda group: -bulk(layout, group)):
+            while unmet_wants(layout, group, floors) and not deadline.passed():
+                if not _step(layout, group, floors):
+                    break
+    return layout.score() < before
+
+
+def _seat_all(layout: Layout, rank: int, groups: list[int], deadline: Deadline) -> None:
+    """The smallest first, so that the most pods start."""
+    for group in sorted(groups, key=lambda group: bulk(layout, group)):
+        while sum(layout.deltas[group].values()) < layout.problem.most_arrivals(group):
+            if deadline.passed() or not seat(layout, rank, group, deadline):
+                break
+
+
+def _best_gains_first(
+    layout: Layout, groups: list[int], floors: Floors, deadline: Deadline
+) -> None:
+    queue: list[tuple[Score, int]] = [((), group) for group in groups]
+    while queue and not deadline.passed():
+        known, group = heapq.heappop(queue)
+        before = layout.score()
+        if undo := _step(layout, group, floors):
+            change = tuple(new - old for new, old in zip(layout.score(), before, strict=True))
+            if change > known:  # It gains less than was thought, so it waits its turn again.
+                layout.assign(undo)
+            heapq.heappush(queue, (change, group))
+
+
+def _step(layout: Layout, group: int, floors: Floors) -> Undo | None:
+    """Make the group's best move, if one gains."""
+    if not (unmet := unmet_wants(layout, group, floors)):
+        return None
+    aim = Aim(layout.score()[: layout.problem.rank_of[unmet[-1]] + 1])
+    most = _SOURCES_TRIED if unmet[-1].shared else None
+    sources = islice(promising_sources(layout, group, floors), most)
+    return next(filter(None, (relocate(layout, group, source, aim) for source in sources)), None)
+
+
+def unmet_wants(layout: Layout, group: int, floors: Floors) -> list[Want]:
+    wants = layout.problem.wants_counting[group]
+    return [want for want in wants if want in floors and layout.penalty(want) > floors[want]]
+
+
+def promising_sources(layout: Layout, group: int, floors: Floors) -> Iterator[int]:
+    """Nodes where losing one of the group's pods could help, the best first."""
+    unmet = [layout.meters[want] for want in unmet_wants(layout, group, floors)]
+    if not unmet:
+        return
+    prices = {
+        node: price
+        for node in {**layout.problem.movable[group], **layout.deltas[group]}
+        if (price := layout.price_to_lift(group, node)) is not None
+    }
+    nodes = np.fromiter(prices, np.int64, len(prices))
+    keys: list[NDArray[Any]] = [each[nodes] for each in scores_after(layout, group, 0, 1).values()]
+    keys.append(np.fromiter(prices.values(), np.int64))
+    if packing := layout.packing:  # A light node is the likeliest to be emptied anyway.
+        keys.append(packing.counts[nodes])
+    keys += [roominess(layout, group, nodes), nodes]
+    for node in nodes[np.lexsort(keys[::-1])].tolist():
+        if any(meter.is_source(group, node) for meter in unmet):
+            yield node

@@ -1,0 +1,225 @@
+"""The most that moves can gain for one want, if no other stood in the way."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, pairwise, zip_longest
+
+import numpy as np
+
+from trimtab.planning.bounds import OUTSIDE, UNLIMITED, Mask, Numbers, Want
+from trimtab.planning.census import Role
+from trimtab.planning.cover import cheapest_cover
+from trimtab.planning.meters import ClashMeter, LoadMeter, OccupancyMeter, TollMeter
+from trimtab.planning.problem import Problem
+from trimtab.planning.tally import Tally
+
+
+def gains(problem: Problem, want: Want) -> list[int]:
+    """No n moves gain more than the first n of these add up to, and to gain all takes them all."""
+    meter = problem.origin[want]
+    groups = [group for group in want.bound.weights if group in problem.movable]
+    if not (groups and meter.penalty > 0):
+        return []
+    if gains_without_moves(problem, want):
+        return [meter.penalty]
+    match meter:
+        case Tally():
+            return (
+                _of_counts(problem, meter, groups)
+                if stays_within(problem, want, meter)
+                else [meter.penalty]
+            )
+        case TollMeter():
+            return _of_tolls(problem, meter, groups)
+        case ClashMeter():
+            return _of_clashes(problem, meter)
+        case LoadMeter():
+            return _of_loads(problem, meter, groups)
+        case OccupancyMeter():
+            return _of_occupancy(problem, meter)
+
+
+def gains_without_moves(problem: Problem, want: Want) -> bool:
+    """Whether a Pending pod's start could lower its penalty."""
+    meter = problem.origin[want]
+    if not problem.census.extras.waiting or isinstance(meter, OccupancyMeter):
+        return False
+    if isinstance(meter, LoadMeter) and not meter.bound.at_least.any():
+        return False
+    return any(problem.census.groups[group].waiting for group in want.bound.weights)
+
+
+def stays_within(problem: Problem, want: Want, tally: Tally) -> bool:
+    """Whether every move keeps the want's total, as one pod less here and one more there."""
+    inside = tally.bound.domains.inside
+    return all(
+        weight == 1
+        and not problem.census.groups[group].waiting
+        and inside[list(problem.movable[group])].all()
+        and (group in want.groups or inside[problem.destinations[group]].all())
+        for group, weight in tally.bound.weights.items()
+        if group in problem.movable
+    )
+
+
+def _of_counts(problem: Problem, tally: Tally, groups: list[int]) -> list[int]:
+    bound, penalty = tally.bound, tally.penalty
+    spare: Counter[int] = Counter()
+    for group in groups:
+        for node, pods in problem.movable[group].items():
+            spare[bound.domains.of_node[node]] += len(pods)
+    reachable = np.logical_or.reduce([problem.destinations[group] for group in groups])
+    open_domains = np.flatnonzero(np.bincount(bound.domains.array[reachable])).tolist()
+    # Of the empty domains, no more can be filled than there are pods to fill them.
+    candidates = open_domains[: len(tally.counts) + spare.total()]
+    if len(candidates) < len(open_domains):
+        candidates = [domain for domain in candidates if domain not in tally.counts]
+    givers = sorted((-tally.counts[domain], domain) for domain in spare)
+    takers = sorted((tally.counts.get(domain, 0), domain) for domain in candidates)
+
+    # From the fullest domain to the emptiest is the best step there is, every time.
+    tally, gains = tally.copy(), []
+    while penalty and givers and takers and -givers[0][0] >= takers[0][0] + 2:
+        (_, giver), (count, taker) = heapq.heappop(givers), takers[0]
+        tally.add(giver, -1)
+        tally.add(taker, 1)
+        heapq.heapreplace(takers, (count + 1, taker))
+        spare[giver] -= 1
+        if spare[giver]:
+            heapq.heappush(givers, (-tally.counts[giver], giver))
+        gains.append(penalty - (penalty := tally.penalty))
+    while gains and not gains[-1]:
+        gains.pop()
+    return sorted(gains, reverse=True)
+
+
+def _of_tolls(problem: Problem, meter: TollMeter, groups: list[int]) -> list[int]:
+    found, charges = [], meter.bound.charges
+    for group in map(problem.census.groups.__getitem__, groups):
+        open_nodes = problem.destinations[group.heir]
+        if group.role is Role.FAILED or open_nodes.any():
+            charged = group.role is not Role.FAILED and group.heir in meter.bound.weights
+            least = charges[open_nodes].min() if charged else 0
+            for node, pods in problem.movable[group.index].items():
+                found += [int(charges[node] - least)] * len(pods)
+    return sorted((gain for gain in found if gain > 0), reverse=True)
+
+
+def _of_clashes(problem: Problem, meter: ClashMeter) -> list[int]:
+    spare: dict[int, Counter[int]] = {group: Counter() for group in meter.staying}
+    for group, counts in spare.items():
+        if (
+            group in problem.movable
+            and problem.destinations[problem.census.groups[group].heir].any()
+        ):
+            for node, pods in problem.movable[group].items():
+                counts[meter.bound.domains.of_node[node]] += len(pods)
+    found: list[int] = []
+    for domain in meter.domains:
+        counts_here = [counts[domain] for counts in meter.staying.values()]
+        spare_here = [counts[domain] for counts in spare.values()]
+        least = [count - gone for count, gone in zip(counts_here, spare_here, strict=True)]
+        if len(least) == 1:
+            found += range(counts_here[0] - 1, max(0, least[0] - 1), -1)
+        elif gain := meter.pairs(domain) - least[0] * least[1]:
+            # No pod is part of more pairs than the other side has pods.
+            most = max(n for n, gone in zip(counts_here[::-1], spare_here, strict=True) if gone)
+            found += [most] * (gain // most) + [gain % most] * bool(gain % most)
+    return sorted(found, reverse=True)
+
+
+def _of_loads(problem: Problem, meter: LoadMeter, groups: list[int]) -> list[int]:
+    bound = meter.bound
+    relief: list[int] = []
+    for node in np.flatnonzero(meter.load > bound.at_most).tolist():
+        weights = [
+            bound.weights[group]
+            for group in problem.residents[node]
+            if group in bound.weights
+            for _ in problem.movable[group][node]
+        ]
+        relief += _towards(int(meter.outside[node]), sorted(weights, reverse=True))
+    largest, pods = max(bound.arriving[group] for group in groups), len(problem.price)
+    lacking = (bound.at_least - meter.load)[meter.load < bound.at_least].tolist()
+    supply = [
+        step for amount in lacking for step in _towards(amount, (largest for _ in range(pods)))
+    ]
+    steps = zip_longest(sorted(relief, reverse=True), sorted(supply, reverse=True), fillvalue=0)
+    # What is above all ceilings together stays above some, wherever it goes.
+    floor = max(0, sum((meter.load - bound.at_most)[bound.at_most < UNLIMITED].tolist()))
+    totals = (max(floor, meter.total - gained) for gained in accumulate(map(sum, steps), initial=0))
+    return _differences(total // -bound.unit for total in totals)
+
+
+def _towards(amount: int, steps: Iterable[int]) -> Iterator[int]:
+    for step in steps:
+        if amount <= 0:
+            return
+        yield min(step, amount)
+        amount -= step
+
+
+def _differences(totals: Iterable[int]) -> list[int]:
+    found = [after - before for before, after in pairwise(totals)]
+    while found and not found[-1]:
+        found.pop()
+    return found
+
+
+def _of_occupancy(problem: Problem, meter: OccupancyMeter) -> list[int]:
+    prices, counts = meter.bound.prices, meter.counts
+    held = _held(problem, meter)
+    free = np.flatnonzero(~held & (counts > 0) & (prices > 0))
+    most = int(prices[free].sum()) - _least_cover(problem, meter, held)
+    moves = np.arange(int(counts[free].sum()) + 1)
+    # So many moves empty no more nodes than the lightest, nor gain more than the best buys do.
+    emptied = np.searchsorted(np.cumsum(np.sort(counts[free])), moves, side="right")
+    by_count = np.concatenate(([0], np.cumsum(np.sort(prices[free])[::-1])))[emptied]
+    best = free[np.argsort(counts[free] / prices[free], kind="stable")]
+    spent, gained = (np.concatenate(([0], np.cumsum(each[best]))) for each in (counts, prices))
+    by_worth = np.floor(np.interp(moves, spent, gained) + 1e-9).astype(np.int64)
+    return _differences(np.minimum(np.minimum(by_count, by_worth), most).tolist())
+
+
+def _held(problem: Problem, meter: OccupancyMeter) -> Mask:
+    """The nodes that have a tenant which cannot leave."""
+    staying = meter.counts.copy()
+    for group, by_node in problem.movable.items():
+        if group in meter.bound.weights:
+            open_nodes = problem.destinations[problem.census.groups[group].heir]
+            if choices := np.count_nonzero(open_nodes):
+                for node, pods in by_node.items():
+                    staying[node] -= len(pods) * (choices > 1 or not open_nodes[node])
+    return staying > 0
+
+
+def _least_cover(problem: Problem, meter: OccupancyMeter, held: Mask) -> int:
+    """What room for the movable pods costs, beyond the nodes that stay anyway."""
+    room, prices = problem.capacity.room, meter.bound.prices * ~held
+    movable: Numbers = problem.most_room - room
+    supply = movable + np.maximum(room - problem.reserve, 0) * problem.census.open
+    return max(
+        cheapest_cover(sum(movable[row].tolist()), supply[row].astype(float), prices)
+        for row in range(len(problem.capacity.resources))
+    )
+
+
+def moves_for_both(problem: Problem, coarse: Want, fine: Want) -> int:
+    """To be even by zone and by node: a zone sheds its own surplus, or its nodes', if larger."""
+    zones, nodes = problem.origin[coarse], problem.origin[fine]
+    if not (isinstance(zones, Tally) and isinstance(nodes, Tally)):
+        return 0
+    alike = zones.bound.weights == nodes.bound.weights and nodes.bound.domains.by_node
+    if not (alike and stays_within(problem, coarse, zones) and stays_within(problem, fine, nodes)):
+        return 0
+    most_per_node = -(-nodes.total // len(nodes.bound.domains.names))
+    node_surplus: dict[int, int] = defaultdict(int)
+    for node in {n for group in nodes.bound.weights for n in problem.census.groups[group].pods}:
+        count = nodes.counts.get(nodes.bound.domains.of_node[node], 0)
+        node_surplus[zones.bound.domains.of_node[node]] += max(0, count - most_per_node)
+    node_surplus.pop(OUTSIDE, None)
+    share, extra = divmod(zones.total, len(zones.bound.domains.names))
+    surpluses = [(count - share, node_surplus[zone]) for zone, count in zones.counts.items()]
+    spared = min(extra, sum(by_zone > by_node for by_zone, by_node in surpluses))
+    return sum(map(max, surpluses)) - spared

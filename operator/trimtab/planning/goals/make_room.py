@@ -1,0 +1,22 @@
+"""Pending pods get a node, the highest priority first."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from trimtab.model.goals import MakeRoomSettings
+from trimtab.planning.bounds import Rank, Toll, Want
+from trimtab.planning.census import Census
+
+
+def make_room(settings: MakeRoomSettings, census: Census) -> Iterator[Rank]:
+    wants: dict[int, list[Want]] = defaultdict(list)
+    anywhere = np.full(len(census.nodes), -1)
+    for group in census.groups:
+        if group.waiting:
+            toll = Toll({group.index: 1}, anywhere, lambda _: "Pending", base=len(group.waiting))
+            want = Want(toll, frozenset(toll.weights), group.title, "no Pending pod")
+            wants[group.sample.priority].append(want)
+    for priority in sorted(wants, reverse=True):
+        yield Rank(f"priority {priority}", wants[priority])

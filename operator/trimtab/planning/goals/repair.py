@@ -1,0 +1,96 @@
+"""No pod runs on a node that would not take it today."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import numpy as np
+from msgspec.structs import replace
+
+from trimtab.model.goals import RepairSettings
+from trimtab.model.objects import Node, Pod
+from trimtab.model.rules import NodeRules, PodTerm
+from trimtab.planning.bounds import OUTSIDE, Clash, Numbers, Rank, Toll, Want
+from trimtab.planning.census import Census, Group, Role
+from trimtab.scheduling.nodes import node_objection, preference
+
+Alike = dict[tuple[str, NodeRules], list[Group]]
+
+
+def repair(settings: RepairSettings, census: Census) -> Iterator[Rank]:
+    running = [g for g in census.groups if g.is_tenant and g.role is not Role.WAITING]
+    alike: Alike = defaultdict(list)
+    for group in running:
+        alike[group.title, group.sample.rules.node].append(group)
+    yield Rank("required", [*_refused(settings, alike, census), *_clashes(running, census)])
+    if settings.preferred:
+        yield Rank("preferred", list(_preferences(alike, census)))
+
+
+def _want(groups: Sequence[Group], toll: Toll, text: str, mild: bool = False) -> Want:
+    return Want(toll, frozenset(toll.weights), groups[0].title, text, mild)
+
+
+def _refused(settings: RepairSettings, alike: Alike, census: Census) -> Iterator[Want]:
+    """No replacement goes to such a node, so only workloads that are on one need a want."""
+    nodes = [_lasting(node, settings) for node in census.nodes]
+
+    @cache
+    def charges(rules: NodeRules) -> Numbers:
+        return np.array([bool(node_objection(rules, node)) for node in nodes], np.int64)
+
+    def why(pod: Pod) -> str:
+        return f"{node_objection(pod.rules.node, nodes[census.node_index[pod.node]])}"
+
+    for (_, rules), groups in alike.items():
+        if any(node_objection(rules, nodes[node]) for group in groups for node in group.pods):
+            toll = Toll({group.index: 1 for group in groups}, charges(rules), why)
+            yield _want(groups, toll, "no pod on a node that refuses it")
+
+
+def _lasting(node: Node, settings: RepairSettings) -> Node:
+    """Without a cordon, and the taints that are another controller's business."""
+    kept = (t for t in node.taints if not (t.passing or t.key in settings.ignore_taints))
+    return replace(node, cordoned=False, taints=tuple(kept))
+
+
+def _clashes(running: Sequence[Group], census: Census) -> Iterator[Want]:
+    holders: dict[PodTerm, list[Group]] = defaultdict(list)
+    for group in running:
+        for term in group.sample.rules.anti_affinity:
+            holders[term].append(group)
+    pairs: dict[tuple[frozenset[int], str], tuple[Group, Group]] = {}
+    for term, holding in holders.items():
+        of_node = census.by_label(term.topology_key).of_node
+        present: dict[int, list[Group]] = defaultdict(list)
+        for other in census.selected_by(term):
+            if other.sample.node and not other.sample.terminating:
+                for node, pods in other.pods.items():
+                    present[of_node[node]] += [other] * len(pods)
+        for group in holding:
+            for domain in sorted({of_node[node] for node in group.pods} - {OUTSIDE}):
+                for other in dict.fromkeys(present[domain]):
+                    if other is not group or present[domain].count(group) > 1:
+                        both = frozenset((group.index, other.index))
+                        pairs.setdefault((both, term.topology_key), (group, other))
+    for (both, key), (group, other) in pairs.items():
+        clash = Clash(dict.fromkeys(sorted(both), 1), census.by_label(key))
+        rival = "each other" if other.title == group.title else other.title
+        yield Want(clash, both, group.title, f"apart from {rival}")
+
+
+def _preferences(alike: Alike, census: Census) -> Iterator[Want]:
+    @cache
+    def appeal(rules: NodeRules) -> Numbers:
+        return np.array([preference(rules, node) for node in census.nodes], np.int64)
+
+    @cache
+    def charges(rules: NodeRules, best: int) -> Numbers:
+        return np.maximum(0, best - appeal(rules))
+
+    for (_, rules), groups in alike.items():
+        if rules.preferred:
+            best = max(int(appeal(rules)[census.admitting(g)].max(initial=0)) for g in groups)
+            weights = {group.index: 1 for group in groups}
+            toll = Toll(weights, charges(rules, best), lambda _: "it prefers other nodes")
+            yield _want(groups, toll, "no pod on a node that it likes less", mild=True)

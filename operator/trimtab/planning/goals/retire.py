@@ -1,0 +1,43 @@
+"""No pod is too old, restarts too often, or lies there Failed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from trimtab.model.goals import RetireSettings
+from trimtab.model.objects import Pod
+from trimtab.model.units import seconds
+from trimtab.planning.bounds import Rank, Toll, Want
+from trimtab.planning.census import Census, Role
+
+
+def retire(settings: RetireSettings, census: Census) -> Iterator[Rank]:
+    due: dict[tuple[str, Role], dict[int, int]] = defaultdict(dict)
+    for group in census.groups:
+        if group.role is Role.FAILED or (group.role is Role.EXPIRED and group.is_tenant):
+            due[group.title, group.role][group.index] = 1
+    anywhere, why = (
+        np.ones(len(census.nodes), np.int64),
+        partial(expiry, settings, census.snapshot.now),
+    )
+    texts = {Role.FAILED: "no Failed pod", Role.EXPIRED: "no pod past its time"}
+    yield Rank(
+        "pods",
+        [
+            Want(Toll(weights, anywhere, why), frozenset(weights), title, texts[role])
+            for (title, role), weights in due.items()
+        ],
+    )
+
+
+def expiry(settings: RetireSettings, now: float, pod: Pod) -> str:
+    """Why the pod is due, if it is."""
+    if pod.finished:
+        return "it has failed"
+    if settings.max_restarts is not None and pod.restarts > settings.max_restarts:
+        return f"{pod.restarts:,} restarts"
+    if settings.max_age and 0 < pod.started < now - seconds(settings.max_age):
+        return f"older than {settings.max_age}"
+    return ""

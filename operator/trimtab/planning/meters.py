@@ -1,0 +1,186 @@
+"""How far one layout is from a want. There is a meter for each kind of measure.
+
+All have `shift`, for pods that arrive on or leave a node (below zero undoes that);
+`penalties_after`, by node, for such a change to that node alone; and `is_source`, whether taking
+a pod from a node could be part of a gain.
+"""
+
+import copy
+from collections import Counter
+from typing import Self
+
+import numpy as np
+
+from trimtab.planning.bounds import (
+    OUTSIDE,
+    Bound,
+    Clash,
+    Load,
+    Mask,
+    Measure,
+    Numbers,
+    Occupancy,
+    Toll,
+)
+from trimtab.planning.census import Census
+from trimtab.planning.tally import Tally
+
+
+class TollMeter:
+    def __init__(self, bound: Toll, census: Census) -> None:
+        self.bound = bound
+        cells = (cell for group in bound.weights for cell in census.groups[group].pods.items())
+        self.penalty = bound.base + sum(int(bound.charges[n]) * len(pods) for n, pods in cells)
+
+    def copy(self) -> Self:
+        return copy.copy(self)
+
+    def shift(self, group: int, node: int, arrived: int, left: int) -> None:
+        self.penalty += (arrived - left) * int(self.bound.charges[node])
+
+    def penalties_after(self, group: int, arrived: int, left: int) -> Numbers:
+        return self.penalty + (arrived - left) * self.bound.charges
+
+    def is_source(self, group: int, node: int) -> bool:
+        return bool(self.bound.charges[node] > 0)
+
+
+class ClashMeter:
+    def __init__(self, bound: Clash, census: Census) -> None:
+        self.bound = bound
+        self.staying: dict[int, Counter[int]] = {group: Counter() for group in bound.weights}
+        """By group and domain."""
+        for group, counts in self.staying.items():
+            for node, pods in census.groups[group].pods.items():
+                counts[bound.domains.of_node[node]] += len(pods)
+        first = next(iter(self.staying.values()))
+        self.domains = [d for d in sorted(first) if d != OUTSIDE and self.pairs(d)]
+        """Those that have a pair today."""
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.staying = {group: counts.copy() for group, counts in self.staying.items()}
+        return twin
+
+    def pairs(self, domain: int) -> int:
+        first, *second = (counts[domain] for counts in self.staying.values())
+        return first * second[0] if second else first * (first - 1) // 2
+
+    @property
+    def penalty(self) -> int:
+        return sum(map(self.pairs, self.domains))
+
+    def shift(self, group: int, node: int, arrived: int, left: int) -> None:
+        self.staying[group][self.bound.domains.of_node[node]] -= left
+
+    def penalties_after(self, group: int, arrived: int, left: int) -> Numbers:
+        penalties = np.full(len(self.bound.domains.names) + 1, self.penalty)
+        for domain in self.domains if left else ():
+            self.staying[group][domain] -= left
+            penalties[domain] += self.pairs(domain)
+            self.staying[group][domain] += left
+            penalties[domain] -= self.pairs(domain)
+        return penalties[self.bound.domains.array]
+
+    def is_source(self, group: int, node: int) -> bool:
+        domain = self.bound.domains.of_node[node]
+        return domain != OUTSIDE and self.pairs(domain) > 0
+
+
+class LoadMeter:
+    def __init__(self, bound: Load, census: Census) -> None:
+        self.bound = bound
+        self.load = census.per_node(bound.weights)
+        self.arrivals = np.zeros_like(self.load)
+        self.outside = self._outside(self.load, 0)
+        """By node, how far it is from its window."""
+        self.total: int = sum(self.outside.tolist())
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.load, twin.arrivals = self.load.copy(), self.arrivals.copy()
+        twin.outside = self.outside.copy()
+        return twin
+
+    def _outside(self, load: Numbers, arrived: int) -> Numbers:
+        above = np.maximum(load - self.bound.at_most, 0)
+        if self.bound.only_arrivals:
+            return np.asarray(above if arrived > 0 else above * (self.arrivals > 0))
+        return np.asarray(np.maximum(above, self.bound.at_least - load))
+
+    def _amount(self, group: int, arrived: int, left: int) -> int:
+        return arrived * self.bound.arriving[group] - left * self.bound.weights[group]
+
+    @property
+    def penalty(self) -> int:
+        return -(-self.total // self.bound.unit)
+
+    def shift(self, group: int, node: int, arrived: int, left: int) -> None:
+        bound = self.bound
+        self.load[node] = load = self.load.item(node) + self._amount(group, arrived, left)
+        self.arrivals[node] = arrivals = self.arrivals.item(node) + arrived
+        outside = max(0, load - bound.at_most.item(node), bound.at_least.item(node) - load)
+        outside *= arrivals > 0 or not bound.only_arrivals
+        self.total += outside - self.outside.item(node)
+        self.outside[node] = outside
+
+    def changes_after(self, group: int, arrived: int, left: int) -> Numbers:
+        """Of the total, before it is rounded to a penalty."""
+        return self._outside(self.load + self._amount(group, arrived, left), arrived) - self.outside
+
+    def penalties_after(self, group: int, arrived: int, left: int) -> Numbers:
+        unit = self.bound.unit
+        return (self.changes_after(group, arrived, left) + (self.total + unit - 1)) // unit
+
+    def is_source(self, group: int, node: int) -> bool:
+        load, bound = self.load[node], self.bound
+        if load > bound.at_most[node]:
+            return bool(self.outside[node])
+        return bool(load > bound.at_least[node] and (self.load < bound.at_least).any())
+
+
+class OccupancyMeter:
+    def __init__(self, bound: Occupancy, census: Census) -> None:
+        self.bound = bound
+        self.counts = census.per_node(bound.weights)
+        self.penalty = int(bound.prices[self.counts > 0].sum()) - bound.least
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.counts = self.counts.copy()
+        return twin
+
+    def shift(self, group: int, node: int, arrived: int, left: int) -> None:
+        before = self.counts.item(node)
+        self.counts[node] = after = before + arrived - left
+        if not (before and after):
+            self.penalty += self.bound.prices.item(node) * (bool(after) - bool(before))
+
+    def penalties_after(self, group: int, arrived: int, left: int) -> Numbers:
+        flips: Mask = self.counts == max(0, left - arrived)
+        return self.penalty + (arrived - left) * self.bound.prices * flips
+
+    def is_source(self, group: int, node: int) -> bool:
+        return bool(self.counts[node] == 1 and self.bound.prices[node])
+
+    def in_use_by_zone(self) -> list[int]:
+        zones = self.bound.zones
+        used = zones.array[zones.inside & (self.counts > 0)]
+        return list(np.bincount(used, minlength=len(zones.names)).tolist())
+
+
+Meter = Tally | TollMeter | ClashMeter | LoadMeter | OccupancyMeter
+
+
+def meter_of(bound: Measure, census: Census) -> Meter:
+    match bound:
+        case Bound():
+            return Tally.of(bound, census)
+        case Toll():
+            return TollMeter(bound, census)
+        case Clash():
+            return ClashMeter(bound, census)
+        case Load():
+            return LoadMeter(bound, census)
+        case Occupancy():
+            return OccupancyMeter(bound, census)

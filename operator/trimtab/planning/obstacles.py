@@ -1,0 +1,95 @@
+"""Words for what keeps pods where they are once a plan is carried out."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from trimtab.model.objects import Pod
+from trimtab.planning.bounds import Mask
+from trimtab.planning.health import closed_because
+from trimtab.planning.layout import Layout
+from trimtab.planning.rehearsal import carry_out, start
+from trimtab.planning.waves import Order
+from trimtab.scheduling.filters import filter_for
+from trimtab.scheduling.placement import Placement
+
+_GROUPS_TRIED = 3
+_NODES_NAMED = 3
+# Asking every node about a pod is slow, so a plan does it only so often.
+_FILTER_CALLS = 300_000
+
+
+class Obstacles:
+    def __init__(self, layout: Layout, order: Order, undone: str) -> None:
+        """`undone` says why a gain that the scheduler would allow is not in the plan."""
+        self._problem, self._census, self._order = layout.problem, layout.problem.census, order
+        self.undone = undone
+        self._evicted = {each.old.uid for each in order.handovers}
+        self._calls_left = _FILTER_CALLS
+
+    def staying(self, pods: Iterable[Pod]) -> list[Pod]:
+        return [pod for pod in pods if pod.uid not in self._evicted]
+
+    def protections(self, pods: Iterable[Pod]) -> list[str]:
+        refusals = self._problem.refusals
+        held = Counter(each.message for pod in pods for each in refusals.get(pod.uid, ()))
+        return [
+            f"{n} {'pod stays' if n == 1 else 'pods stay'}: {text}"
+            for text, n in held.most_common()
+        ]
+
+    def named_protections(self, pods: Iterable[Pod]) -> list[str]:
+        """Each reason once, with the first pod that it holds."""
+        held: dict[str, list[str]] = {}
+        for refusal in (each for pod in pods for each in self._problem.refusals.get(pod.uid, ())):
+            held.setdefault(refusal.message, []).append(refusal.pod)
+        return [f"{_some_of(names, 1)}: {message}" for message, names in held.items()]
+
+    def movable(self, pods: Iterable[Pod]) -> list[Pod]:
+        """One each of the first few groups."""
+        firsts: dict[int, Pod] = {}
+        for pod in pods:
+            if pod.uid in self._problem.price and len(firsts) < _GROUPS_TRIED:
+                firsts.setdefault(self._census.group_of[pod.uid].index, pod)
+        return list(firsts.values())
+
+    def no_place(self, pod: Pod, nodes: Mask) -> list[str]:
+        """What these nodes have against the pod; nothing if one would take it."""
+        if self._calls_left <= 0 or pod.finished:
+            return []
+        census, placement, refusing = self._census, self._after, dict[str, list[str]]()
+        if pod.node:
+            placement.remove(pod.uid)
+        objection = filter_for(census.group_of[pod.uid].replacement, placement)
+        for node in map(census.nodes.__getitem__, np.flatnonzero(nodes).tolist()):
+            self._calls_left -= 1
+            if not (message := closed_because(node, census.node_scope) or objection(node)):
+                refusing = {}
+                break
+            refusing.setdefault(message, []).append(node.name)
+        if pod.node:
+            placement.add(pod)
+        return [f"{_some_of(names)}: {message}" for message, names in refusing.items()]
+
+    def of(self, pods: Sequence[Pod], nodes: Mask) -> tuple[str, ...]:
+        """Why none of these pods goes to one of those nodes."""
+        pods = self.staying(pods)
+        refused = (self.no_place(pod, nodes) or [self.undone] for pod in self.movable(pods))
+        found = [*self.protections(pods), *(text for texts in refused for text in texts)]
+        return tuple(dict.fromkeys(found)) or (self.undone,)
+
+    @cached_property
+    def _after(self) -> Placement:
+        placement = self._census.placement.copy()
+        for wave in self._order.waves:
+            carry_out(placement, wave.handovers)
+            for each in wave.starts:
+                start(placement, each.pod, each.target)
+        return placement
+
+
+def _some_of(names: Sequence[str], shown: int = _NODES_NAMED) -> str:
+    more = len(names) - shown
+    return ", ".join(names[:shown]) + (f" and {more} more" if more > 0 else "")
