@@ -5,6 +5,7 @@ metadata:
 spec:
   mode: Plan # Apply lets `trimtab run` evict.
   goals:
+    - repair: {}
     - spread:
         topologyKeys: [topology.kubernetes.io/zone, kubernetes.io/hostname]
         maxSkew: 1

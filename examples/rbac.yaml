@@ -63,7 +63,7 @@ rules:
     resourceNames: [trimtab-steering]
     verbs: [get, patch, delete]
 ---
-# `steering: Taint` and `pack.hold`, with trimtab-plan and trimtab-run.
+# `steering: Taint`, `pack.hold` and reserving room for `makeRoom`, with trimtab-plan and trimtab-run.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -603,17 +603,18 @@ spec:
                   message: interval must be 1s or longer
                 default: {}
             x-kubernetes-validations:
-            - rule: self.goals.filter(goal, has(goal.pack)).size() < 2
+            - rule: '!has(self.goals) || self.goals.filter(goal, has(goal.pack)).size() < 2'
               message: goals lists pack twice; remove one
-            - rule: self.goals.filter(goal, has(goal.makeRoom)).size() < 2
+            - rule: '!has(self.goals) || self.goals.filter(goal, has(goal.makeRoom)).size() < 2'
               message: goals lists makeRoom twice; remove one
-            - rule: self.goals.filter(goal, has(goal.retire)).size() < 2
+            - rule: '!has(self.goals) || self.goals.filter(goal, has(goal.retire)).size() < 2'
               message: goals lists retire twice; remove one
-            - rule: '!self.goals.exists(goal, has(goal.pack)) || !self.goals.exists(goal, has(goal.balance)
-                && (has(goal.balance.maxDeviation) && size(goal.balance.maxDeviation) > 0))'
+            - rule: '!has(self.goals) || !self.goals.exists(goal, has(goal.pack)) || !self.goals.exists(goal,
+                has(goal.balance) && (has(goal.balance.maxDeviation) && size(goal.balance.maxDeviation)
+                > 0))'
               message: balance.maxDeviation would refill the nodes that pack empties; use balance.maxUtilization
-            - rule: self.goals.all(goal, !has(goal.retire) || !has(goal.retire.maxAge) || duration(goal.retire.maxAge)
-                >= duration(self.protect.minPodAge))
+            - rule: '!has(self.goals) || self.goals.all(goal, !has(goal.retire) || !has(goal.retire.maxAge)
+                || duration(goal.retire.maxAge) >= duration(self.protect.minPodAge))'
               message: retire.maxAge must not be shorter than protect.minPodAge
           status:
             description: What the last cycle found.

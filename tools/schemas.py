@@ -56,16 +56,18 @@ RULES = {
     },
     policy.Policy: {
         **{
-            f"self.goals.filter(goal, has(goal.{name})).size() < 2": (
+            f"!has(self.goals) || self.goals.filter(goal, has(goal.{name})).size() < 2": (
                 f"goals lists {name} twice; remove one"
             )
             for name in goals.LISTED_ONCE
         },
-        "!self.goals.exists(goal, has(goal.pack)) || !self.goals.exists(goal, "
+        "!has(self.goals) || !self.goals.exists(goal, has(goal.pack)) || "
+        "!self.goals.exists(goal, "
         f"has(goal.balance) && {_filled('goal.balance.maxDeviation')})": (
             "balance.maxDeviation would refill the nodes that pack empties; "
             "use balance.maxUtilization"
         ),
+        "!has(self.goals) || "
         "self.goals.all(goal, !has(goal.retire) || !has(goal.retire.maxAge) || "
         "duration(goal.retire.maxAge) >= duration(self.protect.minPodAge))": (
             "retire.maxAge must not be shorter than protect.minPodAge"

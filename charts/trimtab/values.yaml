@@ -32,11 +32,11 @@ steering:
   # The API server must be able to reach this port of the pod.
   port: 9443
 
-# What policies may do besides. Each is also granted if policy.spec asks for it.
+# What policies may do besides. Each is also granted if policy.spec needs it.
 allow:
   # execution.surge: patch pods.
   surge: false
-  # execution.steering: Taint, and pack.hold: patch nodes.
+  # execution.steering: Taint, pack.hold, and reserving room for makeRoom: patch nodes.
   taints: false
 
 cronJob:

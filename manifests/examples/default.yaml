@@ -1,4 +1,4 @@
-# Reports what would even every workload out over zones and nodes. Evicts nothing.
+# Reports what would repair misplaced pods and even every workload out. Evicts nothing.
 apiVersion: trimtab.dev/v1alpha1
 kind: RebalancePolicy
 metadata:

@@ -68,6 +68,25 @@ def test_roles_are_least_and_shrink_without_steering(tmp_path, kind):
     }
 
 
+@pytest.mark.parametrize(
+    ("values", "more"),
+    [
+        ({"allow": {"surge": True}}, "pods"),
+        ({"allow": {"taints": True}}, "nodes"),
+        ({"policy": {"spec": {"execution": {"surge": "Always"}}}}, "pods"),
+        ({"policy": {"spec": {"execution": {"steering": "Taint"}}}}, "nodes"),
+        ({"policy": {"spec": {"goals": [{"spread": {}}, {"pack": {"hold": "1h"}}]}}}, "nodes"),
+        ({"policy": {"spec": {"goals": [{"makeRoom": {}}]}}}, "nodes"),
+    ],
+)
+def test_surge_and_taints_are_granted_only_when_asked_for(tmp_path, values, more):
+    plain = granted(rendered(tmp_path, steering={"enabled": False}))
+
+    assert granted(rendered(tmp_path, steering={"enabled": False}, **values)) - plain == {
+        ("patch", more)
+    }
+
+
 def test_placement_and_image_values_reach_every_pod(tmp_path):
     placement = {
         "nodeSelector": {"pool": "tools"},

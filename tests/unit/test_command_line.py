@@ -42,7 +42,10 @@ def test_the_table_says_what_was_left_and_why():
 
     out = trimtab("plan", "-f", "-", stdin=dump(zones("ab"), strict)).out
 
-    assert "default/Deployment/strict\n    2 pods stay: budget strict has no disruption" in out
+    assert (
+        "default/Deployment/strict (spread)\n    2 pods stay: budget strict has no disruption"
+        in out
+    )
     assert "Protected: 2 pods (Budget 2)" in out
 
 

@@ -21,7 +21,9 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("spec", ["", "spec:", "spec: {}", "spec: {limits: , goals: [spread: ]}"])
+@pytest.mark.parametrize(
+    "spec", ["", "spec:", "spec: {}", "spec: {limits: , goals: [repair: , spread: ]}"]
+)
 def test_an_empty_spec_is_the_default_and_evicts_nothing(read, spec):
     assert read(HEAD + spec) == Policy()
     assert Policy().mode == "Plan"

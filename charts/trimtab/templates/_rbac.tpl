@@ -47,7 +47,7 @@ subjects:
 {{- $spec := ternary .Values.policy.spec dict .Values.policy.enabled -}}
 {{- $allow := .Values.allow | default dict -}}
 {{- $taints := or $allow.taints (eq (dig "execution" "steering" "" $spec) "Taint") -}}
-{{- range $spec.goals }}{{ if (.pack | default dict).hold }}{{ $taints = true }}{{ end }}{{ end -}}
+{{- range $spec.goals }}{{ if or (.pack | default dict).hold (hasKey . "makeRoom") }}{{ $taints = true }}{{ end }}{{ end -}}
 {{- if or $allow.surge (ne (dig "execution" "surge" "Never" $spec) "Never") }}
 - apiGroups: [""]
   resources: [pods]

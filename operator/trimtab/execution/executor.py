@@ -160,10 +160,12 @@ class Executor:
                 structs.replace(pod, nominated_node="") if pod.uid in nominated else pod
                 for pod in snapshot.pods
             )
-        if self._policy.execution.steering != "Taint":
+        if not any(t.key in names.RUN_TAINTS for n in snapshot.nodes.values() for t in n.taints):
             return snapshot
         nodes = {
-            name: structs.replace(n, taints=tuple(t for t in n.taints if t.key != names.RELIEVING))
+            name: structs.replace(
+                n, taints=tuple(t for t in n.taints if t.key not in names.RUN_TAINTS)
+            )
             for name, n in snapshot.nodes.items()
         }
         return replace(snapshot, nodes=nodes)
@@ -193,7 +195,7 @@ class Executor:
         """The first of these. Says whether anything went otherwise than planned."""
         self._halt_if_stopped()
         self._tainter.shun((wave := waves[0]).shunned, snapshot)
-        self._seating.begin(waves)
+        self._seating.begin(waves, snapshot)
         self._waves += 1
         log.info("starting a wave", wave=self._waves, evictions=len(wave.moves))
         timeout = seconds(self._policy.execution.ready_timeout)

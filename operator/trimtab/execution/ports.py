@@ -80,6 +80,8 @@ class Cluster(Protocol):
 
     def set_taint(self, node: str, key: str, taint: Taint | None) -> None: ...
 
+    def may_taint(self) -> bool: ...
+
     def require_permissions(self, needs: Needs) -> None:
         """Raises unless all this is allowed."""
 

@@ -8,11 +8,16 @@ from trimtab.execution.flight import GATE_MARGIN, Flight
 from trimtab.execution.ports import Cluster
 from trimtab.model.objects import Pod
 from trimtab.model.plan import Start, Wave
+from trimtab.model.rules import RESERVED
+from trimtab.model.snapshot import Snapshot
 
 log = structlog.get_logger()
 
 
 class Seating:
+    """A nomination holds room until the pod's next failed attempt, which each departure brings on.
+    Other Pending pods are tried in that same instant, so against those it takes a taint."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.nominated: dict[str, Pod] = {}
@@ -20,8 +25,11 @@ class Seating:
         self.seen: dict[str, Pod | None] = {}
         self._due: Sequence[Start] = ()
         self._holds: list[Start] = []
+        self._leaving: list[Pod] = []
+        self._contested: set[str] = set()
+        self._fenced: set[str] = set()
 
-    def begin(self, waves: Sequence[Wave]) -> None:
+    def begin(self, waves: Sequence[Wave], snapshot: Snapshot) -> None:
         """For the first of these. A nominee would be in the way of pods that have yet to arrive."""
         self._due, self._holds = waves[0].starts, []
         relieved, awaited = {move.source for move in waves[0].moves}, set[str]()
@@ -33,7 +41,15 @@ class Seating:
                 if start.target not in awaited
                 if start.target in relieved or wave is waves[0] or start.pod.uid in self.nominated
             )
-        self.let_go(but={start.pod.uid for start in self._holds})
+        self.let_go(but=self._holds)
+        self._leaving = [move.pod for move in waves[0].moves if move.target]
+        rivals = {pod.controller or pod.uid for pod in snapshot.waiting}
+        self._contested = {
+            s.target for s in self._holds if rivals - {s.pod.controller or s.pod.uid}
+        }
+        if self._contested and not self._cluster.may_taint():
+            log.warning("other Pending pods may take the room first; allow taints to prevent that")
+            self._contested = set()
 
     def hold(self, flights: Sequence[Flight], upcoming: Sequence[str] = ()) -> None:
         """Each failed attempt of the scheduler clears a nomination, so this is repeated."""
@@ -46,6 +62,22 @@ class Seating:
                     log.info("holding room", pod=pod.key, node=start.target)
                 self.nominated[pod.uid] = pod
                 self._cluster.nominate(pod, start.target)
+        for node in sorted((self._contested | self._fenced) - awaited):
+            self._fence(node, not self._is_clear(node))
+
+    def _is_clear(self, node: str) -> bool:
+        if all(start.target != node for start in self._due):
+            return False
+        there = {pod.uid for pod in self._cluster.pods_on(node) if not pod.finished}
+        return not any(pod.uid in there for pod in self._leaving)
+
+    def _fence(self, node: str, closed: bool) -> None:
+        if closed and node not in self._fenced:
+            self._fenced.add(node)
+            self._cluster.set_taint(node, RESERVED.key, RESERVED)
+        elif node in self._fenced and not closed:
+            self._cluster.set_taint(node, RESERVED.key, None)
+            self._fenced.remove(node)
 
     def landing(self, start: Start) -> str:
         pod = self.seen.get(start.pod.uid)
@@ -60,8 +92,10 @@ class Seating:
         gone = max(each.evicted_at + each.move.pod.grace_seconds for each in flights)
         return bool(self.unplaced()) and now < gone + GATE_MARGIN
 
-    def let_go(self, but: set[str] | None = None) -> None:
-        for uid in self.nominated.keys() - (but or set()):
+    def let_go(self, but: Sequence[Start] = ()) -> None:
+        for node in self._fenced - {start.target for start in but}:
+            self._fence(node, closed=False)
+        for uid in self.nominated.keys() - {start.pod.uid for start in but}:
             pod = self.nominated.pop(uid)
             if not ((seen := self.seen.get(uid)) and seen.node):
                 self._cluster.nominate(pod, None)

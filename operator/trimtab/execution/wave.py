@@ -174,7 +174,8 @@ class WaveRun:
                     return
             if now > next_report:
                 next_report = now + PROGRESS_EVERY
-                log.info("waiting for replacements", of=[each.move.pod.key for each in waiting])
+                pending = [each.pod.key for each in self._seating.unplaced()]
+                log.info("waiting for pods", of=[each.move.pod.key for each in waiting] + pending)
             changed = before != [flight.new for flight in self._flights]
             pause = FASTEST_POLL if changed or seating else min(SLOWEST_POLL, pause * 1.5)
             clock.sleep(max(pause, min(now - started, SLOWEST_POLL)))

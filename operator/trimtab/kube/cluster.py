@@ -220,6 +220,9 @@ class LiveCluster:
             else:
                 return
 
+    def may_taint(self) -> bool:
+        return self._api.may("patch", Resource("", "nodes"))
+
     def require_permissions(self, needs: Needs) -> None:
         for verb, subresource, namespaces in (
             ("create", "eviction", needs.evict),

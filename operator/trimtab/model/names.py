@@ -15,7 +15,8 @@ MIN_SURVIVORS = "trimtab.dev/min-survivors"
 PROTECT = "trimtab.dev/protect"
 SURGED = "trimtab.dev/surged"
 """A label on a pod that is waiting for its replacement. It keeps the pod's template hash."""
-RELIEVING = "trimtab.dev/relieving"
+RELIEVING, RESERVED = "trimtab.dev/relieving", "trimtab.dev/reserved"
+RUN_TAINTS = (RELIEVING, RESERVED)
 EMPTIED = "trimtab.dev/emptied-until"
 """A taint whose value is when it expires, in seconds since the epoch."""
 
@@ -55,6 +56,6 @@ AUTOSCALER_TAINTS = DRAINING_TAINTS | {
     "karpenter.sh/unregistered",
 }
 # Kubernetes sets these for a cordon, a node's conditions and its start, and removes them again.
-PASSING_TAINT_PREFIXES = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
+PASSING_TAINT_PREFIXES = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", RESERVED)
 # Reasons of the Events by which Cluster Autoscaler and Karpenter promise a pod a node.
 SCALE_UP_REASONS = ("TriggeredScaleUp", "Nominated")

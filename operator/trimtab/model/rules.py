@@ -25,13 +25,14 @@ class Taint(Struct, frozen=True):
         """When one of Trimtab's own has outlived its purpose, should no run be at work."""
         if self.key == names.EMPTIED:
             return int64(self.value) or 0
-        return 0 if self.key == names.RELIEVING else math.inf
+        return 0 if self.key in names.RUN_TAINTS else math.inf
 
     def __str__(self) -> str:
         return f"{self.key}{'=' * bool(self.value)}{self.value}:{self.effect}"
 
 
 RELIEVING = Taint(names.RELIEVING, "PreferNoSchedule")
+RESERVED = Taint(names.RESERVED, "NoSchedule")
 
 
 class Toleration(Struct, frozen=True):

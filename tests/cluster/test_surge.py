@@ -1,0 +1,116 @@
+"""A replacement is available before the old pod goes."""
+
+import pytest
+
+from support.command import finish
+from support.control_plane import eventually
+from support.manifests import App, node, zones
+from support.proxy import EVICTION
+from support.stage import is_ready
+
+PACK = [{"pack": {}}]
+
+
+def lone_replica(stage, **fields):
+    pin = App("pin", {"busy": 1}, kind="Pod")
+    stage.set_up(node("busy"), node("idle"), pin, App("solo", {"idle": 1}, **fields))
+    return stage.pods("solo")[0]
+
+
+def start(stage, **execution):
+    return stage.start_run(goals=PACK, execution={"surge": "SingleReplicas", **execution})
+
+
+def is_back(stage, old):
+    def identity(pod):
+        return [pod["metadata"].get(key) for key in ("uid", "labels", "ownerReferences")]
+
+    return list(map(identity, stage.pods("solo"))) == [identity(old)]
+
+
+@pytest.mark.parametrize("budget", [None, {"minAvailable": 1}, {"maxUnavailable": 0}])
+def test_a_single_replica_moves_with_no_outage(stage, budget):
+    lone_replica(stage, budget=budget)
+    stage.kubelets.startup_seconds = 1
+
+    run = finish(start(stage))
+
+    assert (run.results, stage.layout("solo"), stage.fewest_ready("solo")) == (
+        ["Landed"],
+        {"busy": 1},
+        1,
+    )
+    stage.assert_nothing_left()
+
+
+def test_always_keeps_every_replica_with_taints_too(stage):
+    stage.set_up(zones("abc"), App("web", {"a": 3}, budget={"maxUnavailable": 0}))
+
+    stage.run(steer=False, execution={"surge": "Always", "steering": "Taint"})
+
+    assert (stage.layout("web"), stage.fewest_ready("web")) == ({"a": 1, "b": 1, "c": 1}, 3)
+
+
+def test_if_the_replacement_never_starts_the_old_pod_is_given_back(stage):
+    old = lone_replica(stage)
+    stage.kubelets.starts = lambda pod: False
+
+    run = finish(start(stage, readyTimeout="1s"))
+
+    assert (run.results, run.json["run"]["evictions"], stage.evictions()) == (["NotReady"], 0, [])
+    eventually(lambda: is_back(stage, old), "the ReplicaSet to remove its surplus pod")
+    assert not finish(start(stage)).results
+
+
+def test_if_the_eviction_is_refused_the_old_pod_is_given_back(stage, proxy):
+    lone_replica(stage)
+    proxy.before(EVICTION, lambda _: (403, {}, b'{"message": "denied by a webhook"}'), times=10_000)
+
+    run = finish(start(stage))
+
+    assert (run.results, stage.fewest_ready("solo")) == (["Refused"], 1)
+    eventually(lambda: len(stage.pods("solo")) == 1, "one pod")
+    assert "pod-template-hash" in stage.pods("solo")[0]["metadata"]["labels"]
+
+
+def in_mid_surge(stage):
+    old = lone_replica(stage)
+    stage.kubelets.starts = lambda pod: False
+    process = start(stage)
+    eventually(
+        lambda: any(p["spec"].get("nodeName") == "busy" for p in stage.pods("solo")), "a landing"
+    )
+    return old, process
+
+
+def test_sigterm_gives_the_old_pod_back(stage):
+    old, process = in_mid_surge(stage)
+
+    process.terminate()
+
+    assert finish(process).results == ["Unverified"]
+    eventually(lambda: is_back(stage, old), "the old pod alone")
+
+
+@pytest.mark.parametrize("ready", [True, False])
+def test_after_a_crash_the_old_pod_goes_only_if_its_replacement_is_ready(stage, ready):
+    old, process = in_mid_surge(stage)
+    process.kill()
+    process.wait()
+    (orphan,) = filter(is_ready, stage.pods("solo"))
+    assert [(o["kind"], o.get("controller")) for o in orphan["metadata"]["ownerReferences"]] == [
+        ("Deployment", None)
+    ]
+    for pod in stage.pods("solo") if ready else ():
+        stage.set_status(pod, phase="Running", conditions=[{"type": "Ready", "status": "True"}])
+    stage.call(
+        "PATCH",
+        "/apis/coordination.k8s.io/v1/namespaces/default/leases/trimtab",
+        {"spec": {"holderIdentity": None}},
+    )
+
+    assert "Ended 1 surge" in finish(stage.start("cleanup")).out
+
+    eventually(lambda: len(stage.pods("solo")) == 1, "one pod")
+    assert (is_back(stage, old), len(stage.evictions())) == (not ready, int(ready))
+    assert stage.fewest_ready("solo") == 1

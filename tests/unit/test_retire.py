@@ -1,0 +1,83 @@
+import pytest
+
+from support.dumps import failed_copy, named, objects, plan, reasons, restarted, routes
+from support.manifests import App, node, taint
+
+
+def retire(**settings):
+    return [{"retire": settings}]
+
+
+@pytest.mark.parametrize("steered", [True, False])
+def test_old_pods_are_replaced_one_at_a_time_even_on_a_full_node(steered):
+    things = node("a", cpu=3), App("web", {"a": 3}, cpu=1)
+
+    made = plan(*things, goals=retire(maxAge="12h"), steered=steered)
+
+    assert (routes(made), len(made.waves)) == ({("web", "a", "a"): 3}, 3)
+    assert made.moves[0].reason == "retire: older than 12h"
+    assert not plan(*things, goals=retire(maxAge="25h")).findings
+
+
+def test_a_pod_whose_replacement_has_no_place_stays():
+    made = plan(node("a", taints=[taint("kept")]), App("web", {"a": 2}), goals=retire(maxAge="1h"))
+
+    assert not made.moves
+    assert made.findings[0].obstacles == ("a: taint kept=yes:NoSchedule is not tolerated",)
+
+
+def test_one_eviction_serves_two_goals():
+    items = objects(node("a"), node("b"), App("web", {"a": 2}))
+    restarted(named(items, "web-0"), 9)
+
+    made = plan(items, goals=[{"spread": {}}, *retire(maxRestarts=5)])
+
+    assert [(move.pod.name, move.target) for move in made.moves] == [("web-0", "b")]
+
+
+@pytest.mark.parametrize(
+    ("budget", "moves"),
+    [(None, 1), ({"maxUnavailable": 1}, 1), ({"minAvailable": 3}, 0)],
+)
+def test_a_crashing_pod_is_replaced_if_the_eviction_api_would_let_it_go(budget, moves):
+    items = objects(node("a"), App("web", {"a": 3}, budget=budget))
+    restarted(pod := named(items, "web-0"), 9)
+    pod["status"]["conditions"] = []
+    if budget:
+        named(items, "web", "PodDisruptionBudget")["status"] |= {
+            "currentHealthy": 2,
+            "disruptionsAllowed": 0,
+        }
+
+    assert len(plan(items, goals=retire(maxRestarts=8)).moves) == moves
+    assert not plan(items, goals=retire(maxRestarts=9, maxAge="1h")).moves
+
+
+def with_failed(*apps):
+    items = objects(node("a"), *apps)
+    return items + [failed_copy(named(items, f"{app.name}-0"), f"dead-{app.name}") for app in apps]
+
+
+def test_failed_pods_go_with_no_replacement_whatever_the_budget():
+    items = with_failed(App("solo", {"a": 1}, budget={"maxUnavailable": 0}))
+
+    assert [(m.pod.name, m.target) for m in plan(items, goals=retire()).moves] == [
+        ("dead-solo", "")
+    ]
+    assert not plan(items, goals=retire(failed=False, maxRestarts=1)).moves
+    assert not plan(items, goals=retire(), limits={"maxEvictions": 0}).moves
+    assert not plan(items).findings
+
+
+def test_protections_hold_for_failed_pods():
+    kept = App("kept", {"a": 2}, annotations={"trimtab.dev/protect": "true"})
+    apps = kept, App("job", {"a": 1}, kind="Job"), App("bare", {"a": 1}, kind="Pod")
+
+    made = plan(with_failed(*apps), goals=retire())
+
+    assert not made.moves
+    assert [reasons(made, f"dead-{app.name}") for app in apps] == [
+        {"OptOut"},
+        {"Job"},
+        {"Unmanaged"},
+    ]
