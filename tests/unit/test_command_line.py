@@ -31,9 +31,9 @@ def test_json_and_yaml_hold_the_same_documented_fields():
 
     assert yaml.safe_load(trimtab(*EXAMPLE, "-o", "yaml").out) == document
     assert (document["lowerBound"], document["optimal"], document["refusals"]) == (6, True, [])
-    assert (document["goals"][0]["before"], document["goals"][0]["after"]) == (18, 0)
+    assert (document["goals"][1]["before"], document["goals"][1]["after"]) == (18, 0)
     assert document["moves"][0].keys() >= {"pod", "from", "to", "wave", "reason"}
-    fields = {*document, *document["moves"][0], *document["findings"][0], *document["goals"][0]}
+    fields = {*document, *document["moves"][0], *document["findings"][0], *document["goals"][1]}
     assert fields <= set(re.findall(r"`(\w+)`", manual))
 
 

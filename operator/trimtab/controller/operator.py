@@ -89,7 +89,7 @@ class Operator:
         """At the start, and whenever a mark outlives its purpose, whatever the policies say."""
         now, last = time.monotonic(), self._cleaned_up
         if last is None or (self._changes.any_leftovers() and now > last + _CLEAN_UP_EVERY):
-            self._cleaned_up = now
+            self._cleaned_up = -math.inf if last is None else now
             self._cycle.recover()
 
     def _read_policies(self) -> None:

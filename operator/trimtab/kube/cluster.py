@@ -34,6 +34,7 @@ _UNFINISHED = f"{_NOT_SUCCEEDED},status.phase!=Failed"
 # With a uid in it, a patch fails on a namesake with 409 or 422.
 _IS_GONE = (404, 409, 422)
 _TAINT_ATTEMPTS = 8
+_DEFAULTS = Policy()
 
 log = structlog.get_logger()
 
@@ -42,7 +43,8 @@ class LiveCluster:
     def __init__(self, api: Api) -> None:
         self._api = api
 
-    def snapshot(self, policy: Policy) -> Snapshot:
+    def snapshot(self, policy: Policy = _DEFAULTS) -> Snapshot:
+        """With what the policy's goals need to know besides."""
         with kinds.collector_paused():
             # Pods first: whatever a pod refers to is older than it, and so is in a later list.
             retire = policy.goal(RetireSettings)
