@@ -99,6 +99,10 @@ def test_taints_need_their_permission_before_the_first_eviction(stage):
 def test_the_next_run_lifts_a_taint_that_a_crash_left(stage):
     stage.set_up(node("a", taints=[taint("trimtab.dev/relieving", "PreferNoSchedule")]))
 
+    stage.grant(without=[("patch", "nodes")])
+    assert (stage.run(mode="Plan").status, len(taints(stage))) == (0, 1)
+    stage.grant()
+
     stage.run(mode="Plan")
 
     assert not taints(stage)

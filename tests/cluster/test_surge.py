@@ -1,12 +1,14 @@
 """A replacement is available before the old pod goes."""
 
+import signal
+
 import pytest
 
 from support.command import finish
 from support.control_plane import eventually
 from support.manifests import App, node, zones
-from support.proxy import EVICTION
-from support.stage import is_ready
+from support.proxy import DRY_RUN, EVICTION
+from support.stage import PODS, is_ready
 
 PACK = [{"pack": {}}]
 
@@ -63,24 +65,76 @@ def test_if_the_replacement_never_starts_the_old_pod_is_given_back(stage):
 
 
 def test_if_the_eviction_is_refused_the_old_pod_is_given_back(stage, proxy):
-    lone_replica(stage)
+    old = lone_replica(stage)
     proxy.before(EVICTION, lambda _: (403, {}, b'{"message": "denied by a webhook"}'), times=10_000)
 
     run = finish(start(stage))
 
     assert (run.results, stage.fewest_ready("solo")) == (["Refused"], 1)
-    eventually(lambda: len(stage.pods("solo")) == 1, "one pod")
-    assert "pod-template-hash" in stage.pods("solo")[0]["metadata"]["labels"]
+    eventually(lambda: is_back(stage, old), "the old pod alone")
 
 
-def in_mid_surge(stage):
+def test_no_surge_begins_if_admission_would_deny_the_eviction(stage, proxy):
     old = lone_replica(stage)
+    proxy.before(DRY_RUN, lambda _: (403, {}, b'{"message": "denied by a webhook"}'))
+
+    assert finish(start(stage)).results == ["Refused"]
+    assert stage.pods("solo") == [old]
+
+
+def test_if_the_target_is_lost_the_surge_is_undone_before_the_replacement_starts(stage, proxy):
+    old = lone_replica(stage)
+    proxy.before(
+        r"PATCH .*/pods/solo[^?]*\?$",
+        lambda _: stage.patch_node("busy", spec={"unschedulable": True}),
+    )
+
+    run = finish(start(stage))
+
+    assert (run.results, stage.evictions()) == (["Missed"], [])
+    eventually(lambda: is_back(stage, old), "the old pod alone")
+    assert {
+        pod["spec"].get("nodeName")
+        for _, _, pod in stage.kubelets.events
+        if "solo" in pod["metadata"]["name"]
+    } == {"idle", None}
+
+
+def in_mid_surge(stage, timeout="5m", **fields):
+    old = lone_replica(stage, **fields)
     stage.kubelets.starts = lambda pod: False
-    process = start(stage)
+    process = start(stage, readyTimeout=timeout)
     eventually(
         lambda: any(p["spec"].get("nodeName") == "busy" for p in stage.pods("solo")), "a landing"
     )
     return old, process
+
+
+def test_a_pod_whose_replica_set_a_rollout_has_deleted_is_evicted(stage):
+    old, process = in_mid_surge(stage, spec={"revisionHistoryLimit": 0})
+    stage.kubelets.starts = lambda pod: "next" in pod["metadata"]["labels"]
+    process.send_signal(signal.SIGSTOP)
+    change = {"spec": {"template": {"metadata": {"labels": {"next": "yes"}}}}}
+    stage.call("PATCH", "/apis/apps/v1/namespaces/default/deployments/solo", change)
+    eventually(
+        lambda: (
+            ["next" in str(each) for each in stage.items("/apis/apps/v1/replicasets")] == [True]
+        ),
+        "the rollout",
+    )
+    process.send_signal(signal.SIGCONT)
+
+    finish(process)
+
+    assert old["metadata"]["name"] in stage.evictions()
+
+
+def test_it_is_a_failure_if_the_old_pod_dies_and_the_replacement_never_starts(stage):
+    old, process = in_mid_surge(stage, timeout="3s")
+
+    stage.call("DELETE", f"{PODS}/{old['metadata']['name']}")
+
+    assert "has no Ready replacement" in finish(process).error
 
 
 def test_sigterm_gives_the_old_pod_back(stage):

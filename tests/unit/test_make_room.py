@@ -94,8 +94,10 @@ def test_a_pod_that_is_being_served_is_left_alone(sign, served):
 
 
 def test_a_pod_that_the_scheduler_is_preempting_for_is_left_alone():
-    items = objects(*FRAGMENTED, waiting())
+    items = objects(*FRAGMENTED, waiting(), App("victim", {"a": 1}, kind="Pod"))
     named(items, "big-0")["status"]["nominatedNodeName"] = "a"
+    assert starts(plan(items, goals=MAKE_ROOM)), "with nobody making way, the nomination is stale"
+    named(items, "victim-0")["metadata"]["deletionTimestamp"] = LATELY
 
     made = plan(items, goals=MAKE_ROOM)
 

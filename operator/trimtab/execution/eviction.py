@@ -29,7 +29,11 @@ def evict(
         if leaving:
             return Answer(Verdict.EVICTED)
         if stopped() or clock.monotonic() >= give_up:
-            return Answer(Verdict.UNKNOWN if leaving is None else Verdict.REFUSED, answer.message)
+            return Answer(
+                Verdict.UNKNOWN if leaving is None else Verdict.REFUSED,
+                answer.message,
+                by_budget=answer.by_budget,
+            )
 
 
 def _is_leaving(pod: Pod, cluster: Cluster) -> bool | None:

@@ -156,10 +156,7 @@ class Executor:
     def _without_own_marks(self, snapshot: Snapshot) -> Snapshot:
         """Nominations and taints that are this run's means, and no facts to plan around."""
         if nominated := self._seating.nominated:
-            snapshot = snapshot.with_pods(
-                structs.replace(pod, nominated_node="") if pod.uid in nominated else pod
-                for pod in snapshot.pods
-            )
+            snapshot = snapshot.without_nominations(nominated)
         if not any(t.key in names.RUN_TAINTS for n in snapshot.nodes.values() for t in n.taints):
             return snapshot
         nodes = {
@@ -244,9 +241,7 @@ class Executor:
             raise _HaltError(Ending.FAILED, run.preemption)
         self._halt_if_stopped()
         # Where the old pod was not Ready either, or still runs, nothing has been lost.
-        for flight in (
-            f for f in run.unavailable if f.move.pod.ready_since is not None and not f.kept
-        ):
+        for flight in (f for f in run.unavailable if f.move.pod.ready_since is not None):
             timeout = f"execution.readyTimeout ({self._policy.execution.ready_timeout})"
             message = f"{flight.move.pod.key} has no Ready replacement after {timeout}"
             raise _HaltError(Ending.FAILED, message)

@@ -32,11 +32,16 @@ class Flight:
     surging: bool = False
     """Whether the old pod is away from its ReplicaSet, and still running."""
     kept: bool = False
+    lost: bool = False
+    """Whether something else took the old pod away during a surge."""
     refusal: str = ""
     """Why the old pod could not be evicted at the end of a surge."""
 
     def follow(self, pod: Pod | None, now: float) -> None:
         """Note the replacement as it is now. Times are ours: the nodes' clocks may differ."""
+        if self.undone and not (self.new and pod and pod.gated):
+            self.released = True
+            return
         before = self.new
         if pod and pod.phase == "Failed" and not pod.terminating:
             self.failed_on = self.failed_on or pod.node
@@ -60,6 +65,10 @@ class Flight:
     def gated(self) -> Pod | None:
         waiting = self.new and self.new.gated and not self.released
         return self.new if waiting else None
+
+    @property
+    def undone(self) -> bool:
+        return self.kept and not (self.surging or self.lost)
 
     @property
     def landing(self) -> str:
@@ -93,6 +102,8 @@ class Flight:
             result, message = Result.MISSED, f"a replacement failed on {self.failed_on}"
         elif self.superseded:
             result, message = Result.SUPERSEDED, "its controller no longer wants a replacement"
+        elif self.undone and self.note and not self.landing:
+            result, message = Result.MISSED, self.note
         elif self.missed:
             why = f" ({self.note})" if self.note else ""
             result = Result.MISSED
@@ -104,5 +115,5 @@ class Flight:
         else:
             state = "become Ready" if self.landing else "get a node" if self.new else "appear"
             result, message = Result.NOT_READY, f"the replacement did not {state} in time"
-        message += "; the old pod was kept" * (self.kept and waited)
+        message += "; the old pod was kept" * (self.undone and waited)
         return Attempt(move, wave, result, replacement, self.landing, message, self.kept)

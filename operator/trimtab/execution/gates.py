@@ -26,8 +26,10 @@ class Gatekeeper:
         for flight in self._flights:
             if not (pod := flight.gated):
                 continue
-            if flight.failed_on:
-                flight.note = f"a replacement failed on {flight.failed_on}"
+            if flight.surging and flight.failed_on:
+                continue
+            if flight.failed_on or flight.undone:
+                flight.note = flight.note or f"a replacement failed on {flight.failed_on}"
                 self._release(flight, pod, now, nominate=None)
                 continue
             late = last_chance or now > flight.gate_deadline(self._flights)
@@ -39,7 +41,9 @@ class Gatekeeper:
             else:
                 self._release(flight, pod, now, nominate=flight.move.target)
         for flight, pod, target, objection, late in blocked:
-            if late or not self._worth_waiting(pod, target):
+            if flight.surging:  # The note has it undone, which costs nothing yet.
+                flight.note = f"{flight.move.target}: {objection}"
+            elif late or not self._worth_waiting(pod, target):
                 flight.note = f"{flight.move.target}: {objection}"
                 self._release(flight, pod, now, nominate=None)
 

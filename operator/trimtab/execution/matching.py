@@ -39,7 +39,7 @@ class Matcher:
             flight.follow(newcomers.pop(flight.new.uid, None) if flight.new else None, now)
         spare = [pod for pod in newcomers.values() if not (pod.terminating or pod.finished)]
         for flight in self._flights:
-            if flight.new or flight.superseded:
+            if flight.new or flight.superseded or flight.undone:
                 continue
             if candidates := list(filter(flight.could_be, spare)):
                 # Unsteered twins may have crossed over, and each still be where one was wanted.

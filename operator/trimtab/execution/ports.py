@@ -38,6 +38,7 @@ class Answer:
     verdict: Verdict
     message: str = ""
     retry_after: float = 1
+    by_budget: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,8 @@ class Cluster(Protocol):
     def detach(self, pod: Pod, deployment: OwnerRef, dry_run: bool) -> Answer:
         """Take it from its ReplicaSet, which then starts a replacement. EVICTED means done."""
 
-    def restore(self, pod: Pod) -> None:
-        """Undo `detach`. A pod that is gone, or was never detached, is no error."""
+    def restore(self, pod: Pod, surplus: Pod | None = None) -> bool:
+        """Undo `detach`, so that the ReplicaSet drops `surplus`. Says if the pod is still there."""
 
     def set_taint(self, node: str, key: str, taint: Taint | None) -> None: ...
 

@@ -90,7 +90,8 @@ class Seating:
 
     def is_awaited(self, now: float, flights: Sequence[Flight]) -> bool:
         gone = max(each.evicted_at + each.move.pod.grace_seconds for each in flights)
-        return bool(self.unplaced()) and now < gone + GATE_MARGIN
+        cleared = not any(each.kept for each in flights)
+        return cleared and bool(self.unplaced()) and now < gone + GATE_MARGIN
 
     def let_go(self, but: Sequence[Start] = ()) -> None:
         for node in self._fenced - {start.target for start in but}:

@@ -9,8 +9,8 @@ from trimtab.execution.flight import Flight
 from trimtab.execution.ports import Clock, Cluster, Verdict
 from trimtab.model.errors import ClusterError
 
-# A budget takes a moment to count the replacement.
-BUDGET_LAG = 15
+# How long a ReplicaSet may take to drop its surplus pod.
+CONTROLLER_LAG = 5
 
 log = structlog.get_logger()
 
@@ -25,7 +25,7 @@ class Surges:
 
     def finish_those_due(self, now: float) -> None:
         for flight in self.open:
-            if flight.superseded:
+            if flight.superseded or flight.missed or flight.note:
                 self._restore(flight)
             elif flight.available(now):
                 self._evict(flight, patient=True)
@@ -33,7 +33,7 @@ class Surges:
     def finish_all(self, may_evict: bool) -> None:
         for flight in self.open:
             with suppress(ClusterError):  # The clean-up at the end of the run tries again.
-                if may_evict and flight.available(self._clock.monotonic()):
+                if may_evict and not flight.missed and flight.available(self._clock.monotonic()):
                     self._evict(flight, patient=False)
                 else:
                     self._restore(flight)
@@ -44,11 +44,18 @@ class Surges:
         if answer.verdict in (Verdict.EVICTED, Verdict.GONE):
             flight.surging, flight.kept, flight.evicted_at = False, False, now
             log.info("evicted", pod=pod.key, source=pod.node, target=flight.landing)
-        elif not patient or now > (flight.ready_at or now) + flight.min_ready_seconds + BUDGET_LAG:
+        # A budget takes a moment to count the replacement, and another pod may come back.
+        elif not (patient and answer.by_budget):
             flight.refusal = answer.message
             self._restore(flight)
 
     def _restore(self, flight: Flight) -> None:
-        self._cluster.restore(flight.move.pod)
+        flight.lost = not self._cluster.restore(flight.move.pod, flight.new)
         flight.surging = False
-        log.warning("gave a pod back to its ReplicaSet", pod=flight.move.pod.key)
+        log.warning("undid a surge", pod=flight.move.pod.key)
+        # Released first, a replacement with no room could still preempt other pods.
+        give_up = self._clock.monotonic() + CONTROLLER_LAG
+        while (pod := flight.gated) and not flight.lost and self._clock.monotonic() < give_up:
+            found = self._cluster.pod(pod.namespace, pod.name)
+            flight.released = found is None or found.terminating
+            self._clock.sleep(0.1)

@@ -103,14 +103,16 @@ class WaveRun:
     @property
     def unavailable(self) -> list[Flight]:
         now = self._clock.monotonic()
-        live = (each for each in self._flights if not (each.superseded or each.refusal))
+        live = (each for each in self._flights if not (each.superseded or each.undone))
         return [each for each in live if each.surging or not each.available(now)]
 
     def _evict(self, move: Move, dry_run: bool) -> bool:
-        if move.surge and move.owner:
-            answer = self._cluster.detach(move.pod, move.owner, dry_run)
-        else:
+        answer = Answer(Verdict.EVICTED)
+        if dry_run or not move.surge:
             answer = evict(move.pod, dry_run, self._cluster, self._clock, self._world.stopped)
+        # A surge's budget is to be met only once the replacement is Ready.
+        if move.surge and move.owner and (answer.verdict is Verdict.EVICTED or answer.by_budget):
+            answer = self._cluster.detach(move.pod, move.owner, dry_run)
         if answer.verdict in (Verdict.GONE, Verdict.REFUSED):
             self._decline(move, answer)
         elif not dry_run:

@@ -175,18 +175,24 @@ class LiveCluster:
         in_doubt = response.code >= 500 and not dry_run
         return Answer(Verdict.UNKNOWN if in_doubt else Verdict.REFUSED, response.status.message)
 
-    def restore(self, pod: Pod) -> None:
-        if not ((found := self._same(pod)) and (template_hash := found.labels.get(names.SURGED))):
-            return
-        change: dict[str, Any] = {
-            "labels": {names.TEMPLATE_HASH: template_hash, names.SURGED: None}
-        }
-        # With no ReplicaSet left to adopt it, the Deployment must go on owning it.
-        if (owner := self.replica_set_of(found, template_hash)) and owner.controller:
-            change["ownerReferences"] = [{"$patch": "delete", "uid": owner.controller.uid}]
-        response = self._patch(pod, change).checked(*_IS_GONE)
-        if response.code in _IS_GONE and self._same(pod):
-            response.checked()
+    def restore(self, pod: Pod, surplus: Pod | None = None) -> bool:
+        if not (found := self._same(pod)) or found.terminating:
+            return False
+        template_hash = found.labels.get(names.SURGED)
+        # With no ReplicaSet left to adopt it, it keeps the mark, and the clean-up evicts it.
+        if template_hash and (owner := self.replica_set_of(found, template_hash)):
+            if surplus:
+                self._patch(surplus, {"annotations": {names.DELETION_COST: str(1 - 2**31)}})
+            change = {
+                "labels": {names.TEMPLATE_HASH: template_hash, names.SURGED: None},
+                "ownerReferences": [
+                    {"$patch": "delete", "uid": ref.uid} for ref in filter(None, [owner.controller])
+                ],
+            }
+            response = self._patch(pod, change).checked(*_IS_GONE)
+            if response.code in _IS_GONE and self._same(pod):
+                response.checked()
+        return True
 
     def _same(self, pod: Pod) -> Pod | None:
         found = self.pod(pod.namespace, pod.name)
@@ -251,7 +257,8 @@ def _meaning(response: Response) -> Answer:
         return Answer(Verdict.BUSY, message)
     if code == 429:
         # With no Retry-After, a budget is spent or an admission webhook says "not now".
-        return Answer(Verdict.BUSY, message, wait) if wait else Answer(Verdict.REFUSED, message)
+        verdict = Verdict.BUSY if wait else Verdict.REFUSED
+        return Answer(verdict, message, wait or 1, by_budget="DisruptionBudget" in causes)
     if code == 401 or (code == 403 and "cannot create resource" in message):
         response.checked()
     if code >= 500 and "more than one PodDisruptionBudget" not in message:

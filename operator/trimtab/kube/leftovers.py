@@ -10,7 +10,7 @@ from trimtab.kube.api import Api
 from trimtab.kube.cluster import LiveCluster
 from trimtab.kube.surged import finish_surges
 from trimtab.kube.webhook_configuration import disarm, find
-from trimtab.model.errors import ClusterError
+from trimtab.model.errors import ClusterError, ForbiddenError
 from trimtab.model.objects import Pod
 
 _ROOM_WAIT = 60
@@ -38,7 +38,7 @@ def _taints(cluster: LiveCluster, expired_by: float) -> list[tuple[str, str]]:
 
 
 def remove_leftovers(api: Api, cluster: LiveCluster, holds_too: bool = False) -> Leftovers:
-    failures, surges = [], 0
+    failures, surges, lifted = [], 0, 0
     try:
         surges = finish_surges(cluster)
     except ClusterError as error:
@@ -60,9 +60,14 @@ def remove_leftovers(api: Api, cluster: LiveCluster, holds_too: bool = False) ->
     if found and found.is_leftover:
         disarm(api, found)
         log.info("removed a webhook that was left behind")
-    for node, key in (taints := _taints(cluster, math.inf if holds_too else time.time())):
-        cluster.set_taint(node, key, None)
+    for node, key in _taints(cluster, math.inf if holds_too else time.time()):
+        try:
+            cluster.set_taint(node, key, None)
+        except ForbiddenError as error:  # No reason to stop planning, or an uninstall.
+            log.warning(f"taint {key} stays; the chart's allow.taints lets it go: {error}")
+            continue
+        lifted += 1
         log.info("removed a taint", node=node, taint=key)
     if failures:
         raise failures[0]
-    return Leftovers(bool(found and found.is_leftover), pods, surges, len(taints))
+    return Leftovers(bool(found and found.is_leftover), pods, surges, lifted)

@@ -26,7 +26,7 @@ def finish_surges(cluster: LiveCluster) -> int:
                 log.info("evicted a pod whose replacement is available", pod=pod.key)
             else:
                 cluster.restore(pod)
-                log.info("gave a pod back to its ReplicaSet", pod=pod.key)
+                log.info("kept a pod whose surge did not end", pod=pod.key)
     return len(pods)
 
 

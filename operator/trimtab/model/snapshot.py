@@ -1,7 +1,7 @@
 """A cluster at one moment."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -74,6 +74,10 @@ class Snapshot:
 
     def with_pods(self, pods: Iterable[Pod]) -> "Snapshot":
         return replace(self, pods=_unfinished(pods))
+
+    def without_nominations(self, uids: Collection[str]) -> "Snapshot":
+        pods = (structs.replace(p, nominated_node="") if p.uid in uids else p for p in self.pods)
+        return replace(self, pods=tuple(pods))
 
     def after(self, targets: Mapping[str, str]) -> "Snapshot":
         """With the pods of these uids, or their replacements, on these nodes."""

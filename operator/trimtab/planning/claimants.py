@@ -23,6 +23,17 @@ from trimtab.scheduling.volumes import unusable_claim
 PROVISIONING_SECONDS = 15 * 60
 
 
+def without_stale_nominations(placement: Placement) -> Placement:
+    """Such as a crashed run leaves: the pod does not fit there, and nothing is making way."""
+    snapshot, stale = placement.snapshot, set()
+    for pod in (p for p in snapshot.pods if not p.node and p.nominated_node in snapshot.nodes):
+        node = placement.node_of(pod)
+        short = any(placement.free(node, resource) < 0 for resource in pod.requests)
+        if short and not any(other.terminating for other in placement.on(node).values()):
+            stale.add(pod.uid)
+    return Placement(snapshot.without_nominations(stale)) if stale else placement
+
+
 class Claimants:
     def __init__(self, placement: Placement, policy: Policy, history: History) -> None:
         self._placement, self._snapshot, self._protect = (

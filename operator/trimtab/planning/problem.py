@@ -8,7 +8,7 @@ from functools import cached_property, partial, reduce
 import numpy as np
 
 from trimtab.model import names
-from trimtab.model.goals import PackSettings, RetireSettings
+from trimtab.model.goals import MakeRoomSettings, PackSettings, RetireSettings
 from trimtab.model.objects import Pod
 from trimtab.model.policy import Policy
 from trimtab.model.refusal import Reason, Refusal
@@ -20,7 +20,7 @@ from trimtab.planning.bounds import Bound, Mask, Numbers, Occupancy, Rank, Want
 from trimtab.planning.bystanders import bystanders
 from trimtab.planning.capacity import Capacity
 from trimtab.planning.census import Census, Extras, Group, Role
-from trimtab.planning.claimants import Claimants
+from trimtab.planning.claimants import Claimants, without_stale_nominations
 from trimtab.planning.goals import goals_of
 from trimtab.planning.goals.retire import expiry
 from trimtab.planning.guards import Guard, guards_of
@@ -62,6 +62,9 @@ class Problem:
     ) -> "Problem":
         """`opened` are empty nodes that count as being in use."""
         placement = Placement(snapshot)
+        if policy.goal(MakeRoomSettings):
+            placement = without_stale_nominations(placement)
+            snapshot = placement.snapshot
         claimants = Claimants(placement, policy, history)
         extras = _extras(snapshot, policy, claimants.pods, opened)
         census = Census(placement, policy.scope.node_selector.selector(), extras)
