@@ -133,13 +133,14 @@ class BruteForce:
 
     def _balance(self, settings, result):
         ((window, percents),), tiny, outside = settings.items(), self.tiny, 0
-        low, high = 0, Fraction(percents["cpu"], 100)
-        if window == "maxDeviation":
-            mean = Fraction(
-                sum(pod.cpu for pod, _ in tiny.placed(self.start)), sum(tiny.cpu.values())
-            )
-            low, high = mean - high, mean + high
         for name, cpu in tiny.cpu.items():
+            low, high = 0, Fraction(percents["cpu"], 100)
+            if window == "maxDeviation":
+                pool = [n for n in tiny.cpu if (n in tiny.tainted) == (name in tiny.tainted)]
+                mean = Fraction(
+                    sum(tiny.load(self.start, n) for n in pool), sum(map(tiny.cpu.get, pool))
+                )
+                low, high = mean - high, min(1, mean + high)
             load = 1000 * tiny.load(result.layout, name)
             outside += max(0, load - int(1000 * cpu * high), math.ceil(1000 * cpu * low) - load)
         return [self._in_thousandths_of_a_node(outside)]

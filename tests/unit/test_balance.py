@@ -1,7 +1,7 @@
 import pytest
 
 from support.dumps import named, objects, obstacles, plan, reasons, routes
-from support.manifests import PREFERRED, App, apart_from, node, term
+from support.manifests import PREFERRED, App, apart_from, node, taint, term
 
 TWO = [node("hot"), node("cool")]
 
@@ -85,7 +85,13 @@ def test_deviation_fills_a_cold_node_though_none_is_hot():
     made = plan(fleet, web, goals=[{"balance": {"maxDeviation": {"cpu": 25}}}])
 
     assert ([move.target for move in made.moves], made.optimal) == (["e", "e"], True)
-    assert made.findings[0].wants == "cpu 25% to 75%"
+    assert made.findings[0].wants == "cpu within 25 points of the mean"
+
+
+def test_an_idle_tainted_node_does_not_pull_the_mean_down():
+    things = TWO, node("gpu", cpu=64, taints=[taint("gpu")]), App("web", {"hot": 8, "cool": 2}, 1)
+
+    assert len(plan(*things, goals=[{"balance": {"maxDeviation": {"cpu": 10}}}]).moves) == 3
 
 
 def test_a_pod_counts_as_it_is_and_its_replacement_as_its_template():

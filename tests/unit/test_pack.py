@@ -188,6 +188,20 @@ def test_an_earlier_goal_may_use_an_empty_node():
     assert routes(made) == {("web", "a", "empty"): 2}
 
 
+def test_a_node_under_a_hold_is_not_filled_again():
+    held = node("held", cpu=64, taints=[taint("trimtab.dev/emptied-until", "PreferNoSchedule")])
+
+    assert not plan(held, nodes("a", "b", cpu=4), App("web", {"a": 3, "b": 3}, 1), goals=PACK).moves
+
+
+def test_a_node_that_an_earlier_goal_holds_names_it():
+    made = plan(nodes("a", "b"), App("web", {"a": 1, "b": 1}), goals=FOR_COST)
+
+    assert obstacles(made, "node/a") == [
+        "default/web-0: moving it would cost survive (default/Deployment/web: 1 to survive)"
+    ]
+
+
 def test_a_terminating_pod_keeps_no_node_in_use():
     items = objects(nodes("a", "b"), App("web", {"a": 1, "b": 3}), pinned("a"))
     named(items, "pin-a-0")["metadata"]["deletionTimestamp"] = "2026-01-02T00:00:00Z"

@@ -64,5 +64,14 @@ def test_both_copies_need_room_at_once():
     assert list(plan(*full, execution={"surge": "Always"}).cut_short) == ["NoSafeOrder"]
 
 
+def test_old_pods_on_a_full_node_are_renewed_elsewhere():
+    goals, things = (
+        [{"retire": {"maxAge": "1h"}}, {"pack": {}}],
+        (node("a"), node("b"), App("web", {"a": 4}, cpu=2)),
+    )
+
+    assert len(plan(*things, goals=goals, execution={"surge": "Always"}).moves) == 4
+
+
 def test_the_old_copy_still_repels_its_replacement():
     assert not packed(App("solo", {"idle": 1}, pod=apart_from(term("solo", ZONE)))).moves

@@ -11,6 +11,7 @@ from trimtab.cli import logs, options
 from trimtab.execution.planning import plan_aloud
 from trimtab.kube.address import Address
 from trimtab.kube.dumps import read_snapshot
+from trimtab.kube.kinds import collector_paused
 from trimtab.kube.policies import read_policy
 from trimtab.model.errors import InputError, TrimtabError
 from trimtab.model.policy import NamedPolicy, Policy
@@ -62,7 +63,10 @@ def plan(
     policy = NamedPolicy("default", Policy()) if policy_file is None else read_policy(policy_file)
     if files:
         steered = policy.spec.execution.may_nominate
-        made = plan_aloud(read_snapshot(files, time.time()), policy.spec, History(), steered)
+        with collector_paused():
+            snapshot = read_snapshot(files, time.time())
+            gc.freeze()
+        made = plan_aloud(snapshot, policy.spec, History(), steered)
     else:
         from trimtab.cycle import Assignment, Cycle
 
@@ -176,7 +180,7 @@ def cleanup(
 def main() -> None:
     logs.configure()
     # A snapshot is millions of objects that live to the end; looking them over often is wasted.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     try:
         trimtab()
     except TrimtabError as error:

@@ -1,12 +1,15 @@
 """From decoded JSON to the model's values."""
 
+import sys
 from datetime import UTC, datetime
+from functools import lru_cache
 
+import msgspec
 from msgspec.structs import replace
 
 from trimtab.kube import wire
 from trimtab.kube.requests import allocatable, effective_requests, qos_class
-from trimtab.kube.rules import IN_TREE_DRIVERS, node_choice, rules_of, selector_of
+from trimtab.kube.rules import IN_TREE_DRIVERS, is_unmodelled, node_choice, rules_of, selector_of
 from trimtab.model import names
 from trimtab.model.objects import (
     AttachLimits,
@@ -20,53 +23,89 @@ from trimtab.model.objects import (
     Owner,
     OwnerRef,
     Pod,
+    QosClass,
     Template,
     Volume,
 )
 from trimtab.model.rules import Taint
 from trimtab.model.selectors import Labels, Selector
 
+_NONE: Labels = {}
+_NO_STATUS = wire.PodStatus()
+_ENCODER = msgspec.json.Encoder()
+_STAMPS = msgspec.json.Decoder(
+    tuple[
+        str, dict[str, str] | None, list[wire.OwnerReference] | None, wire.PodSpec, QosClass | None
+    ]
+)
+
 
 def pod(item: wire.Pod) -> Pod:
-    meta, spec, status = item.metadata, item.spec, item.status or wire.PodStatus()
-    namespace, labels, annotations = _namespace(meta), meta.labels or {}, _annotations(meta)
-    conditions = {condition.type: condition for condition in status.conditions or ()}
-    ready, scheduled, disrupted = map(conditions.get, ("Ready", "PodScheduled", "DisruptionTarget"))
-    started = _time(status.start_time or meta.creation_timestamp)
-    volumes = spec.volumes or ()
+    meta, spec, status = item.metadata, item.spec, item.status or _NO_STATUS
+    namespace, annotations, volumes = _namespace(meta), _annotations(meta), spec.volumes
+    ready = scheduled = disrupted = None
+    for condition in status.conditions or ():
+        if condition.type == "Ready":
+            ready = condition
+        elif condition.type == "PodScheduled":
+            scheduled = condition
+        elif condition.type == "DisruptionTarget":
+            disrupted = condition
     containers = (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
-    return Pod(
-        namespace=namespace,
+    # What replicas have in common is worked out once, and shared.
+    stamp = (
+        namespace,
+        meta.labels,
+        meta.owner_references,
+        replace(spec, node_name=None, volumes=volumes and list(filter(is_unmodelled, volumes))),
+        status.qos_class,
+    )
+    alike = _alike(_ENCODER.encode(stamp))
+    return replace(
+        alike,
         name=meta.name,
         uid=meta.uid or f"{namespace}/{meta.name}",
-        labels=labels,
         annotations=annotations,
-        controller=_controller(meta),
-        requests=effective_requests(spec, status),
-        rules=rules_of(spec, namespace, labels),
-        node=spec.node_name or "",
+        requests=effective_requests(spec, status) if containers else alike.requests,
+        node=sys.intern(spec.node_name or ""),
         nominated_node=status.nominated_node_name,
-        claims=tuple(filter(None, (_claim_name(meta.name, volume) for volume in volumes))),
-        local_volumes=tuple(volume.name for volume in volumes if _is_local(volume)),
-        gates=tuple(gate.name for gate in spec.scheduling_gates or ()),
-        scheduler=spec.scheduler_name or "default-scheduler",
-        priority=spec.priority or 0,
-        priority_class=spec.priority_class_name or "",
-        can_preempt=spec.preemption_policy != "Never",
-        qos=status.qos_class or qos_class(spec),
-        in_gang=bool(spec.scheduling_group or spec.workload_ref)
-        or "scheduling.x-k8s.io/pod-group" in labels
-        or names.VOLCANO_GROUP in annotations,
-        grace_seconds=30 if (grace := spec.termination_grace_period_seconds) is None else grace,
-        phase=status.phase,
-        started=started,
+        claims=tuple(filter(None, (_claim_name(meta.name, v) for v in volumes))) if volumes else (),
+        local_volumes=tuple(each.name for each in volumes if _is_local(each)) if volumes else (),
+        in_gang=alike.in_gang or names.VOLCANO_GROUP in annotations,
+        phase=sys.intern(status.phase),
+        started=_time(status.start_time or meta.creation_timestamp),
         ready_since=_time(ready.last_transition_time) if ready and ready.holds else None,
         terminating=meta.deletion_timestamp is not None,
         unschedulable=scheduled is not None and scheduled.reason == "Unschedulable",
         preempted=bool(
             disrupted and disrupted.holds and disrupted.reason == "PreemptionByScheduler"
         ),
-        restarts=sum(each.restart_count for each in containers),
+        restarts=sum(each.restart_count for each in containers) if containers else 0,
+    )
+
+
+@lru_cache(maxsize=4096)
+def _alike(stamp: bytes) -> Pod:
+    namespace, labels, owners, spec, qos = _STAMPS.decode(stamp)
+    labels, grace = labels or {}, spec.termination_grace_period_seconds
+    return Pod(
+        namespace=namespace,
+        name="",
+        uid="",
+        labels=labels,
+        annotations=_NONE,
+        controller=_controller(wire.Metadata(namespace=namespace, owner_references=owners)),
+        requests=effective_requests(spec),
+        rules=rules_of(spec, namespace, labels),
+        gates=tuple(gate.name for gate in spec.scheduling_gates or ()),
+        scheduler=spec.scheduler_name or "default-scheduler",
+        priority=spec.priority or 0,
+        priority_class=spec.priority_class_name or "",
+        can_preempt=spec.preemption_policy != "Never",
+        qos=qos or qos_class(spec),
+        in_gang=bool(spec.scheduling_group or spec.workload_ref)
+        or "scheduling.x-k8s.io/pod-group" in labels,
+        grace_seconds=30 if grace is None else grace,
     )
 
 
@@ -197,7 +236,11 @@ def _namespace(meta: wire.Metadata) -> str:
 
 
 def _annotations(meta: wire.Metadata) -> Labels:
-    return {key: text for key, text in (meta.annotations or {}).items() if key in names.ANNOTATIONS}
+    if not meta.annotations:
+        return _NONE
+    return {
+        key: text for key, text in meta.annotations.items() if key in names.ANNOTATIONS
+    } or _NONE
 
 
 def _controller(meta: wire.Metadata) -> OwnerRef | None:

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import structlog
 
-from trimtab.kube import kinds
+from trimtab.kube import convert, kinds, wire
 from trimtab.kube.documents import (
     MIB,
     display_name,
@@ -25,7 +27,7 @@ LARGEST_JSON = 2048 * MIB
 LARGEST_YAML = 256 * MIB
 SUFFIXES = (".json", ".yaml", ".yml")
 COMMAND = f"kubectl get {','.join(kind.plural for kind in KINDS)} -A -o json"
-_NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
+_is_namespace_name = lru_cache(re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?").fullmatch)
 _BY_NAME = {(kind.group, kind.name): kind for kind in (*KINDS, kinds.EVENTS)}
 
 log = structlog.get_logger()
@@ -41,7 +43,16 @@ class _Head(msgspec.Struct, rename="camel"):
     kind: str = ""
     api_version: str = ""
     metadata: _Identity | None = None
-    items: msgspec.Raw = msgspec.Raw(b"null")
+    items: list[msgspec.Raw] | dict[str, msgspec.Raw] | str | float | bool | None = None
+    """A list in a List, and anything in other kinds."""
+
+
+class _NamedPod(wire.Pod, kw_only=True):
+    kind: Literal["Pod"]
+    api_version: Literal["v1"]
+
+
+_HEADS, _PODS = msgspec.json.Decoder(_Head), msgspec.json.Decoder(_NamedPod)
 
 
 def read_snapshot(sources: Sequence[str], now: float) -> Snapshot:
@@ -126,7 +137,7 @@ class _Dump:
         return [msgspec.Raw(msgspec.json.encode(each)) for each in yaml_documents(text, self._name)]
 
     def _add(self, raw: msgspec.Raw, enclosing: _Head) -> None:
-        head = msgspec.json.decode(raw, type=_Head)
+        head = _HEADS.decode(raw)
         meta = head.metadata or _Identity()
         # Items of a list that came straight from the API say neither kind nor version.
         name = head.kind or enclosing.kind.removesuffix("List")
@@ -140,18 +151,36 @@ class _Dump:
         if name == "List" or (kind and name != kind.name):
             if meta.more_pages:
                 raise InputError(f"{self._name} holds only one page of a longer list")
-            for item in _items(head.items):
-                self._add(item, head)
+            self._add_items(head)
         elif kind:
             self._keep(kind, meta, raw)
         elif not (head.api_version or enclosing.api_version):
             raise InputError(f"{self._name} holds a {name} with no apiVersion")
 
+    def _add_items(self, head: _Head) -> None:
+        if not isinstance(head.items, list | None):
+            raise InputError(f"{self._name} holds a {head.kind} whose items are no list")
+        for item in head.items or ():
+            if not self._took_as_pod(item):
+                self._add(item, head)
+
+    def _took_as_pod(self, raw: msgspec.Raw) -> bool:
+        """Most items are sound pods, and those need only one pass."""
+        try:
+            pod = convert.pod(_PODS.decode(raw))
+        except ValueError:
+            return False
+        if not (pod.name and _is_namespace_name(pod.namespace)):
+            return False
+        self.seen.add(kinds.PODS)
+        self.kinds_named.add("Pod")
+        return self.objects.setdefault(("Pod", pod.namespace, pod.name), pod) is pod
+
     def _keep(self, kind: Kind, meta: _Identity, raw: msgspec.Raw) -> None:
         if not meta.name:
             raise InputError(f"{self._name} holds a {kind.name} with no metadata.name")
         title = f"{kind.name} {meta.namespace + '/' if meta.namespace else ''}{meta.name}"
-        if meta.namespace and not _NAMESPACE_NAME.fullmatch(meta.namespace):
+        if meta.namespace and not _is_namespace_name(meta.namespace):
             raise InputError(f"{self._name}: {title}: {meta.namespace!r} cannot name a namespace")
         try:
             item = kind.read(raw)

@@ -57,8 +57,10 @@ KINDS = (NODES, PODS, NAMESPACES, BUDGETS, *OWNERS, *STORAGE)
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Decoding makes many objects and no cycles; collecting meanwhile doubles its time."""
+    was_on = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.enable()
+        if was_on:
+            gc.enable()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -26,7 +27,7 @@ IN_TREE_DRIVERS = {
     "vsphere_volume": "csi.vsphere.vmware.com",
     "portworx_volume": "pxd.portworx.com",
 }
-_INLINE_DISKS = (*IN_TREE_DRIVERS, "iscsi", "rbd", "fc")
+_inline_disks = attrgetter(*IN_TREE_DRIVERS, "iscsi", "rbd", "fc")
 
 
 def rules_of(spec: wire.PodSpec, namespace: str, labels: Labels) -> Rules:
@@ -144,8 +145,12 @@ def _host_ports(spec: wire.PodSpec) -> Iterator[HostPort]:
 def _unmodelled(spec: wire.PodSpec) -> Iterator[str]:
     if spec.resource_claims:
         yield "it claims devices through dynamic resource allocation"
-    for volume in spec.volumes or ():
+    for volume in filter(is_unmodelled, spec.volumes or ()):
         if volume.ephemeral:
             yield f"ephemeral volume {volume.name} would be provisioned anew"
-        elif any(getattr(volume, source) for source in _INLINE_DISKS):
+        else:
             yield f"volume {volume.name} is a disk with no claim"
+
+
+def is_unmodelled(volume: wire.PodVolume) -> bool:
+    return bool(volume.ephemeral) or any(_inline_disks(volume))

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 Amounts = dict[str, str | int | float]
 
 
-class Wire(Struct, rename="camel", gc=False):
+class Wire(Struct, rename="camel", gc=False, omit_defaults=True):
     pass
 
 

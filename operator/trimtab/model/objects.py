@@ -22,7 +22,7 @@ class OwnerRef(Struct, frozen=True, cache_hash=True):
     group: str = "apps"
 
 
-class Pod(Struct, frozen=True):
+class Pod(Struct, frozen=True, gc=False):
     namespace: str
     name: str
     uid: str

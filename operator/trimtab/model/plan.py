@@ -76,6 +76,8 @@ class RankScore:
     name: str
     before: int
     after: int
+    bound: int = 0
+    """No plan scores lower, however many evictions it has."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,10 @@ class GoalScore:
     @property
     def after(self) -> int:
         return sum(rank.after for rank in self.ranks)
+
+    @property
+    def bound(self) -> int:
+        return sum(rank.bound for rank in self.ranks)
 
 
 class Cut(StrEnum):

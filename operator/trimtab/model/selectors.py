@@ -79,10 +79,6 @@ class LabelIndex(Generic[Item]):
         for label in labels.items():
             self._by_label[label][item] = labels
 
-    def remove(self, item: Item) -> None:
-        for label in self._all.pop(item).items():
-            del self._by_label[label][item]
-
     def select(self, selector: Selector) -> Iterator[Item]:
         choices = [[self._by_label[label] for label in anchor] for anchor in selector.anchors()]
         for shelf in min(choices, key=lambda shelves: sum(map(len, shelves)), default=[self._all]):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from msgspec import structs
@@ -149,4 +150,4 @@ def _unfinished(pods: Iterable[Pod]) -> tuple[Pod, ...]:
 
 
 def _sorted(pods: Iterable[Pod]) -> tuple[Pod, ...]:
-    return tuple(sorted(pods, key=lambda pod: (pod.namespace, pod.name, pod.uid)))
+    return tuple(sorted(pods, key=attrgetter("namespace", "name", "uid")))

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -81,9 +83,10 @@ def workloads_of(
 ) -> dict[str, Workload]:
     """Each workload, under the uid of every controller that it has pods of."""
     members: dict[tuple[str, str, str], list[Pod]] = defaultdict(list)
-    for pod in pods:
-        if pod.controller:
-            members[pod.namespace, *_top(pod, pod.controller, owners)].append(pod)
+    for (namespace, controller), alike in groupby(pods, attrgetter("namespace", "controller")):
+        if controller:
+            listed = list(alike)
+            members[namespace, *_top(listed[0], controller, owners)] += listed
     known: dict[tuple[str, str, str], list[Owner]] = defaultdict(list)
     for owner in sorted(owners.values(), key=lambda owner: owner.controller is not None):
         top = _parent(owner) or owner.ref

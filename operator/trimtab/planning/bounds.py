@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,17 @@ Mask = NDArray[np.bool_]
 Numbers = NDArray[np.int64]
 OUTSIDE = -1
 UNLIMITED = 2**60
+
+
+class _Picked(Sequence[str]):
+    def __init__(self, names: Sequence[str], places: NDArray[np.int32]) -> None:
+        self._names, self._places = names, places
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._names[self._places[index]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +43,29 @@ class Partition:
         index: dict[str | None, int] = {name: number for number, name in enumerate(names)}
         return cls(key, names, [index.get(value, OUTSIDE) for value in listed])
 
+    def touching(self, nodes: Mask) -> "Partition":
+        """Only the domains that have one of these nodes."""
+        kept = np.flatnonzero(np.bincount(self.array[nodes & self.inside]))
+        if len(kept) == len(self.names):
+            return self
+        renumbered = np.full(len(self.names) + 1, OUTSIDE, np.int32)
+        renumbered[kept] = np.arange(len(kept))
+        # There can be thousands of these, which as lists would take gigabytes.
+        return Partition(
+            self.key, _Picked(self.names, kept.astype(np.int32)), renumbered[self.array].data
+        )
+
     @cached_property
-    def array(self) -> Numbers:
-        return np.array(self.of_node, dtype=np.int64)
+    def array(self) -> NDArray[np.int32]:
+        return np.asarray(self.of_node, dtype=np.int32)
 
     @cached_property
     def inside(self) -> Mask:
         return self.array >= 0
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return bool(self.inside.all())
 
     @cached_property
     def by_node(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,13 +16,16 @@ from trimtab.model.rules import PodTerm, Rules, SpreadRule
 from trimtab.model.selectors import LabelIndex, Selector
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.workload import Workload, replacement_for
-from trimtab.planning.bounds import Bound, Mask, Numbers, Partition
+from trimtab.planning.bounds import OUTSIDE, Bound, Mask, Numbers, Partition
 from trimtab.planning.health import closed_because
 from trimtab.scheduling.nodes import node_objection
 from trimtab.scheduling.placement import Placement, as_term, covers
 from trimtab.scheduling.volumes import Reach, disks_of, volumes_of
 
 _PER_NODE = ("DaemonSet", "Node")
+_traits = attrgetter(
+    "namespace", "controller", "labels", "requests", "rules", "claims", "terminating", "priority"
+)
 
 
 class Role(Enum):
@@ -39,7 +43,7 @@ class Role(Enum):
 class Extras:
     """What some goals add to a census."""
 
-    expired: Callable[[Pod], object] = lambda pod: False
+    expired: Callable[[Pod], object] | None = None
     failed: Sequence[Pod] = ()
     waiting: Sequence[Pod] = ()
     opened: Collection[str] | None = None
@@ -69,7 +73,7 @@ class Group:
         """The same for a group and its heir."""
         return self.index - (self.role is Role.RENEWED)
 
-    @property
+    @cached_property
     def is_tenant(self) -> bool:
         """Whether its pods keep a node in use."""
         pod, workload = self.sample, self.workload
@@ -109,34 +113,44 @@ class Census:
     def _count_pods(self) -> None:
         telling, extras = _telling_labels(self.snapshot), self.extras
         known: dict[object, Group] = {}
+        last_traits, running = None, Role.RUNNING
         for pod in (*self.placement.pods.values(), *extras.waiting, *extras.failed):
-            if pod.finished:
+            if pod.phase == "Failed":
                 role = Role.FAILED
-            elif pod.node and extras.expired(pod):
-                role = Role.EXPIRED
+            elif pod.node:
+                role = Role.EXPIRED if extras.expired and extras.expired(pod) else running
             else:
-                role = Role.RUNNING if pod.seat else Role.WAITING
-            signature = (
-                pod.namespace,
-                pod.controller,
-                tuple(sorted(item for item in pod.labels.items() if item[0] in telling)),
-                tuple(pod.requests.items()),
-                pod.rules,
-                self._storage_shape(pod) if pod.claims else None,
-                pod.terminating,
-                bool(pod.node),
-                role.value,
-                pod.priority if role is Role.WAITING else names.MIRROR in pod.annotations,
-            )
-            if (group := known.get(signature)) is None:
-                group = known[signature] = self._new_group(pod, role)
-                if role is Role.EXPIRED:
-                    self._new_group(pod, Role.RENEWED)
-            if role is Role.WAITING:
+                role = running if pod.nominated_node else Role.WAITING
+            # Replicas follow one another, and comparing with the last is quicker than a look-up.
+            traits = _traits(pod), role, bool(pod.node), names.MIRROR in pod.annotations
+            if traits != last_traits or pod.claims:
+                last_traits, signature = traits, self._signature(pod, role, telling)
+                if signature not in known:
+                    known[signature] = self._new_group(pod, role)
+                    if role is Role.EXPIRED:
+                        self._new_group(pod, Role.RENEWED)
+                group = known[signature]
+            if not (pod.node or pod.nominated_node):
                 group.waiting.append(pod)
             else:
-                group.pods.setdefault(self.node_index[pod.seat], []).append(pod)
+                group.pods.setdefault(self.node_index[pod.node or pod.nominated_node], []).append(
+                    pod
+                )
             self.group_of[pod.uid] = group
+
+    def _signature(self, pod: Pod, role: Role, telling: Collection[str]) -> object:
+        return (
+            pod.namespace,
+            pod.controller,
+            tuple(sorted(item for item in pod.labels.items() if item[0] in telling)),
+            tuple(pod.requests.items()),
+            pod.rules,
+            self._storage_shape(pod) if pod.claims else None,
+            pod.terminating,
+            bool(pod.node),
+            role,
+            pod.priority if role is Role.WAITING else names.MIRROR in pod.annotations,
+        )
 
     def _new_group(self, pod: Pod, role: Role) -> Group:
         if role is Role.FAILED:  # It takes nothing, and no rule sees it.
@@ -155,6 +169,7 @@ class Census:
     def _reaches(self, pod: Pod) -> frozenset[Reach]:
         return frozenset(map(Reach.of, volumes_of(pod, self.snapshot)))
 
+    @cached_property
     def workloads(self) -> Mapping[Workload, list[Group]]:
         """The groups of each workload that is not tied to its nodes, without terminating pods."""
         members = defaultdict(list)
@@ -164,11 +179,20 @@ class Census:
         return members
 
     def per_node(self, weights: Mapping[int, int]) -> Numbers:
-        sums = [0] * len(self.nodes)
-        for group, weight in weights.items():
-            for node, pods in self.groups[group].pods.items():
-                sums[node] += weight * len(pods)
-        return np.array(sums, dtype=np.int64)
+        groups, nodes = self._seats
+        by_group, sums = np.zeros(len(self.groups), np.int64), np.zeros(len(self.nodes), np.int64)
+        by_group[list(weights)] = list(weights.values())
+        np.add.at(sums, nodes, by_group[groups])
+        return sums
+
+    @cached_property
+    def _seats(self) -> tuple[Numbers, Numbers]:
+        """Each pod's group and node."""
+        sizes = [group.size - len(group.waiting) for group in self.groups]
+        nodes = [node for group in self.groups for node, pods in group.pods.items() for _ in pods]
+        return np.repeat(np.arange(len(sizes)), np.array(sizes, np.int64)), np.array(
+            nodes, np.int64
+        )
 
     @cached_property
     def tenants(self) -> Mapping[int, int]:
@@ -192,7 +216,8 @@ class Census:
 
     def admitting(self, group: Group) -> Mask:
         """The nodes that would take a pod of the group if they were empty and large enough."""
-        rules, reaches = signature = group.replacement.rules.node, self._reaches(group.sample)
+        reaches = self._reaches(group.sample) if group.sample.claims else frozenset()
+        signature = (rules := group.replacement.rules.node), reaches
         if signature not in self._admitting:
             passes = [
                 not node_objection(rules, node) and all(reach.includes(node) for reach in reaches)
@@ -210,17 +235,25 @@ class Census:
 
     def domains_open_to(self, groups: Sequence[Group], key: str, in_use: bool = False) -> Partition:
         """For a key of the policy: the domains that the groups are in or could enter."""
-        nodes = np.logical_or.reduce([self.admitting(group) for group in groups])
-        if in_use:
-            nodes &= self.in_use
-        nodes[[node for group in groups for node in group.pods]] = True
-        signature = (key, np.packbits(nodes).tobytes())
-        if signature not in self._partitions:
-            values = [node.topology(key) for node in self.nodes]
-            kept = {value for value, chosen in zip(values, nodes, strict=True) if chosen}
-            self._partitions[signature] = Partition.of(
-                key, (v if v in kept else None for v in values)
-            )
+        masks = {id(mask): mask for mask in map(self.admitting, groups)}
+        usual = self._domains_of(tuple(masks.values()), key, in_use)
+        seats = {node for group in groups for node in group.pods}
+        beyond = sorted(
+            n
+            for n in seats
+            if usual.of_node[n] == OUTSIDE and self.nodes[n].topology(key) is not None
+        )
+        return self._domains_of(tuple(masks.values()), key, in_use, *beyond) if beyond else usual
+
+    def _domains_of(self, masks: Sequence[Mask], key: str, in_use: bool, *more: int) -> Partition:
+        if (signature := (key, in_use, frozenset(map(id, masks)), more)) not in self._partitions:
+            if key not in self._partitions:
+                self._partitions[key] = Partition.of(
+                    key, (node.topology(key) for node in self.nodes)
+                )
+            nodes = np.logical_or.reduce(masks) & (self.in_use if in_use else True)
+            nodes[list(more)] = True
+            self._partitions[signature] = self._partitions[key].touching(nodes)
         return self._partitions[signature]
 
     def spread_bound(self, group: Group, rule: SpreadRule) -> Bound:

@@ -1,6 +1,6 @@
 """Works out what kept a search from going further."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import msgspec
@@ -15,20 +15,28 @@ from trimtab.planning.search import Search
 
 
 def cuts_of(
-    search: Search, policy: Policy, deadline: Deadline, unordered: bool, steered: bool
+    search: Search, policy: Policy, deadline: Deadline, known: Collection[Cut | None], steered: bool
 ) -> Iterator[tuple[Cut, str]]:
     limits, layout = policy.limits, search.layout
     if trouble := turmoil(layout.problem.census.snapshot, limits):
         yield Cut.UNHEALTHY_NODES, trouble
-    elif limit := _binding_limit(search, deadline, steered):
+    elif limit := (
+        layout.problem.allowance.limit
+        if Cut.EVICTIONS in known
+        else _binding_limit(search, deadline, steered)
+    ):
         most = msgspec.to_builtins(limits)[limit]
         yield Cut.EVICTIONS, f"limits.{limit} ({most}) allows no more"
     if deadline.hit:
         yield Cut.TIME, f"limits.maxPlanningTime ({limits.max_planning_time}) ran out"
-    elif search.gave_up and not search.proof.is_best(layout):
+    elif Cut.EFFORT in known or (search.gave_up and not search.proof.is_best(layout)):
         yield Cut.EFFORT, "the search gave up after many tries in a row that gained nothing"
-    if unordered:
-        yield Cut.ORDER, "a better layout exists, but no safe order of moves to it was found"
+    if Cut.ORDER in known:
+        surge = "; a surge needs room for both pods" * (policy.execution.surge != "Never")
+        yield (
+            Cut.ORDER,
+            f"a better layout exists, but no safe order of moves to it was found{surge}",
+        )
 
 
 def _binding_limit(search: Search, deadline: Deadline, steered: bool) -> str | None:
@@ -38,7 +46,8 @@ def _binding_limit(search: Search, deadline: Deadline, steered: bool) -> str | N
     if allowance.total == len(layout.problem.price):
         left.clear()
     movable = layout.problem.movable
-    for cell in ((g, node) for part in unsettled for g in part.groups for node in movable[g]):
+    cells = ((g, node) for part in unsettled for g in part.groups for node in movable[g])
+    for cell in cells if allowance.caps else ():
         for cap in layout.caps_on(*cell):
             room = allowance.caps[cap] - layout.capped[cap]
             left[cap[0]] = min(room, left.get(cap[0], room))

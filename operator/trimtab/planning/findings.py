@@ -27,9 +27,9 @@ class Findings:
 
     def __iter__(self) -> Iterator[Finding]:
         for want, before in self._problem.origin.items():
-            after = self._layout.meters[want]
-            if before.penalty <= 0 and after.penalty <= 0:
+            if self._problem.penalties[want] <= 0 and self._layout.penalty(want) <= 0:
                 continue
+            after = self._layout.meters.get(want, before)
             match before, after:
                 case Tally(), Tally():
                     yield self._of_counts(want, before, after)
@@ -94,12 +94,13 @@ class Findings:
 
     def _of_counts(self, want: Want, before: Tally, after: Tally) -> Finding:
         domains = before.bound.domains
-        counts = _named(before), _named(after)
+        named = _named(before)
+        counts = named, named if after is before else _named(after)
         return self._finding(
-            want, domains.key, counts, len(domains.names), partial(self._uneven, after)
+            want, domains.key, counts, len(domains.names), partial(self._uneven, want, after)
         )
 
-    def _uneven(self, tally: Tally) -> tuple[str, ...]:
+    def _uneven(self, want: Want, tally: Tally) -> tuple[str, ...]:
         domains, obstacles = tally.bound.domains, self._obstacles
         if tally.highest - tally.lowest < 2:  # As even as it can be.
             size = len(domains.names)
@@ -108,12 +109,15 @@ class Findings:
         def count_at(node: int) -> int:
             return tally.counts.get(domains.of_node[node], 0)
 
-        pods = self._pods(tally.bound.weights, lambda node: tally.could_spare(count_at(node)))
-        pods.sort(key=lambda pod: -count_at(self._census.node_index[pod.seat]))
+        sparing = {count for count in tally.histogram if tally.could_spare(count)}
+        pods = self._pods(tally.bound.weights, lambda node: count_at(node) in sparing)
         found = obstacles.protections(pods)
+        if obstacles.exhausted:
+            return tuple(found) or (obstacles.undone,)
+        pods.sort(key=lambda pod: -count_at(self._census.node_index[pod.seat]))
         for pod in obstacles.movable(obstacles.staying(pods)):
             emptier = tally.below(count_at(self._census.node_index[pod.node]) - 1)
-            found += obstacles.no_place(pod, emptier) or [obstacles.undone]
+            found += obstacles.why_not(pod, emptier, want) or [obstacles.undone]
         return tuple(dict.fromkeys(found)) or (obstacles.undone,)
 
     def _of_tolls(self, want: Want, meter: TollMeter) -> Finding:
@@ -130,7 +134,7 @@ class Findings:
         better = toll.charges < toll.charges.max() if want.mild else anywhere
         by_node = Counter(pod.node for pod in pods), +after
         return self._finding(
-            want, "", by_node, len(census.nodes), partial(self._obstacles.of, pods, better)
+            want, "", by_node, len(census.nodes), partial(self._obstacles.of, pods, better, want)
         )
 
     def _no_room(self, pod: Pod, anywhere: Mask) -> tuple[str, ...]:
@@ -158,7 +162,7 @@ class Findings:
             }
 
         pods = self._pods(before.bound.weights, partial(after.is_source, 0))
-        obstacles = partial(self._obstacles.of, pods, np.ones(len(self._census.nodes), bool))
+        obstacles = partial(self._obstacles.of, pods, np.ones(len(self._census.nodes), bool), want)
         return self._finding(
             want, domains.key, (clashing(before), clashing(after)), len(domains.names), obstacles
         )
@@ -174,12 +178,12 @@ class Findings:
             if after.outside[node] and bound.only_arrivals:
                 obstacles = ("an earlier goal needs the room",)
             elif after.load[node] > bound.at_most[node]:
-                obstacles = self._too_full(after, node)
+                obstacles = self._too_full(want, after, node)
             elif after.outside[node]:
                 obstacles = (f"no pod can be spared for it: {self._obstacles.undone}",)
             yield self._of_node(want, node, (shares[0], shares[1]), obstacles, "percent")
 
-    def _too_full(self, meter: LoadMeter, node: int) -> tuple[str, ...]:
+    def _too_full(self, want: Want, meter: LoadMeter, node: int) -> tuple[str, ...]:
         bound, obstacles = meter.bound, self._obstacles
         pods = self._tenants(node, bound.weights)
         found = obstacles.named_protections(
@@ -191,7 +195,7 @@ class Findings:
             if cool.any():
                 found += (
                     f"{pod.key}: {text}"
-                    for text in obstacles.no_place(pod, cool) or [obstacles.undone]
+                    for text in obstacles.why_not(pod, cool, want) or [obstacles.undone]
                 )
             else:
                 found.append(f"{pod.key}: it would take any other node over the ceiling")
@@ -203,26 +207,35 @@ class Findings:
         nodes = np.flatnonzero(before.counts + after.counts).tolist()
         for node in sorted(nodes, key=lambda node: after.counts[node]):
             counts = before.counts.item(node), after.counts.item(node)
-            yield self._of_node(want, node, counts, self._holding(after, node) if counts[1] else ())
+            yield self._of_node(
+                want, node, counts, self._holding(want, after, node) if counts[1] else ()
+            )
 
-    def _holding(self, meter: OccupancyMeter, node: int) -> tuple[str, ...]:
-        obstacles, pods = self._obstacles, self._tenants(node, meter.bound.weights)
+    def _holding(self, want: Want, meter: OccupancyMeter, node: int) -> tuple[str, ...]:
+        obstacles = self._obstacles
         if why := worthless(self._census.nodes[node], self._census):
             return (why,)
         if not meter.bound.prices[node]:
             return ("it costs nothing",)
-        if held := obstacles.named_protections(pods):
+        there, census = self._census.placement.on(self._census.nodes[node]), self._census
+        protected = (there[uid] for uid in there if uid in self._problem.refusals)
+        if held := obstacles.named_protections(
+            p for p in protected if census.group_of[p.uid].is_tenant
+        ):
             return tuple(held)
         if meter.penalty <= 0:
             return ("the pods' requests need all the nodes that are left",)
         if self._layout.arrivals[node]:
             return ("it takes pods from other nodes",)
+        if obstacles.exhausted:
+            return (obstacles.undone,)
+        pods = self._tenants(node, meter.bound.weights)
         others = (meter.counts > 0) | (meter.bound.prices == 0)
         others[node] = False
         found = [
             f"{p.key}: {text}"
             for p in obstacles.movable(pods)
-            for text in obstacles.no_place(p, others)
+            for text in obstacles.why_not(p, others, want)
         ]
         return tuple(found) or (self._no_gain(meter, node),)
 

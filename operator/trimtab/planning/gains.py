@@ -52,12 +52,18 @@ def gains_without_moves(problem: Problem, want: Want) -> bool:
 
 def stays_within(problem: Problem, want: Want, tally: Tally) -> bool:
     """Whether every move keeps the want's total, as one pod less here and one more there."""
-    inside = tally.bound.domains.inside
+    domains = tally.bound.domains
+
+    def confined(group: int) -> bool:
+        from_inside = OUTSIDE not in map(domains.of_node.__getitem__, problem.movable[group])
+        return from_inside and bool(
+            group in want.groups or domains.inside[problem.destinations[group]].all()
+        )
+
     return all(
         weight == 1
         and not problem.census.groups[group].waiting
-        and inside[list(problem.movable[group])].all()
-        and (group in want.groups or inside[problem.destinations[group]].all())
+        and (domains.is_whole or confined(group))
         for group, weight in tally.bound.weights.items()
         if group in problem.movable
     )
@@ -69,10 +75,9 @@ def _of_counts(problem: Problem, tally: Tally, groups: list[int]) -> list[int]:
     for group in groups:
         for node, pods in problem.movable[group].items():
             spare[bound.domains.of_node[node]] += len(pods)
-    reachable = np.logical_or.reduce([problem.destinations[group] for group in groups])
-    open_domains = np.flatnonzero(np.bincount(bound.domains.array[reachable])).tolist()
+    open_domains = problem.domains_open_to(groups, bound.domains)
     # Of the empty domains, no more can be filled than there are pods to fill them.
-    candidates = open_domains[: len(tally.counts) + spare.total()]
+    candidates = open_domains[: len(tally.counts) + spare.total()].tolist()
     if len(candidates) < len(open_domains):
         candidates = [domain for domain in candidates if domain not in tally.counts]
     givers = sorted((-tally.counts[domain], domain) for domain in spare)
@@ -184,14 +189,16 @@ def _of_occupancy(problem: Problem, meter: OccupancyMeter) -> list[int]:
 
 def _held(problem: Problem, meter: OccupancyMeter) -> Mask:
     """The nodes that have a tenant which cannot leave."""
-    staying = meter.counts.copy()
-    for group, by_node in problem.movable.items():
-        if group in meter.bound.weights:
-            open_nodes = problem.destinations[problem.census.groups[group].heir]
-            if choices := np.count_nonzero(open_nodes):
-                for node, pods in by_node.items():
-                    staying[node] -= len(pods) * (choices > 1 or not open_nodes[node])
-    return staying > 0
+    groups, nodes = problem.movable_seats
+    choices, sole = np.zeros((2, len(problem.census.groups)), np.int64)
+    known: dict[int, tuple[int, int]] = {}
+    for group in problem.movable.keys() & meter.bound.weights.keys():
+        mask = problem.destinations[problem.census.groups[group].heir]
+        if id(mask) not in known:
+            known[id(mask)] = int(np.count_nonzero(mask)), int(mask.argmax())
+        choices[group], sole[group] = known[id(mask)]
+    can_leave = choices[groups] > (sole[groups] == nodes)
+    return meter.counts > np.bincount(nodes[can_leave], minlength=len(meter.counts))
 
 
 def _least_cover(problem: Problem, meter: OccupancyMeter, held: Mask) -> int:

@@ -17,6 +17,8 @@ def closed_because(node: Node, scope: Selector) -> str | None:
         return "being deleted"
     if any(taint.key in names.AUTOSCALER_TAINTS for taint in node.taints):
         return "tainted by an autoscaler"
+    if node.held:
+        return "emptied, and held for the autoscaler"
     return None if scope.matches(node.labels) else "outside scope.nodeSelector"
 
 

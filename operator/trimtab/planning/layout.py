@@ -1,15 +1,17 @@
 """A target layout under construction, as changes to today's."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from trimtab.model.objects import Pod
 from trimtab.model.plan import Score
 from trimtab.planning.allowance import Cap
 from trimtab.planning.bounds import OUTSIDE, Want
 from trimtab.planning.guards import Guard
-from trimtab.planning.meters import OccupancyMeter
+from trimtab.planning.meters import Meter, OccupancyMeter
 from trimtab.planning.problem import Problem
+from trimtab.planning.tally import Tally
 
 Cell = tuple[int, int]
 """A group and a node."""
@@ -17,21 +19,34 @@ Changes = Mapping[Cell, int]
 """Pods gained or, below zero, lost."""
 
 
+class _OnDemand(dict[Any, Any]):
+    """Most rules of a large cluster are never touched."""
+
+    def __init__(self, make: Callable[[Any], Any]) -> None:
+        self._make = make
+
+    def __missing__(self, key: Any) -> Any:
+        return self.setdefault(key, self._make(key))
+
+
 class Layout:
     def __init__(self, problem: Problem, changes: Changes | None = None) -> None:
         self.problem = problem
         self.room = problem.capacity.room.copy()
-        self.meters = {want: meter.copy() for want, meter in problem.origin.items()}
-        self.guarded = {guard: tally.copy() for guard, tally in problem.guarded.items()}
+        self.meters: dict[Want, Meter] = _OnDemand(lambda want: problem.origin[want].copy())
+        self.guarded: dict[Guard, Tally] = _OnDemand(
+            lambda guard: Tally.of(guard.bound, problem.census)
+        )
         self.arrivals: list[dict[int, int]] = [{} for _ in problem.census.nodes]
         """By node and group, the deltas above zero."""
         self.deltas: dict[int, dict[int, int]] = {group: {} for group in problem.movable}
         self.moves = 0
         self.capped: Counter[Cap] = Counter()
         """The evictions that count against each cap."""
-        self._penalties = dict.fromkeys(problem.rank_of, 0)
-        self._score = [0] * len(problem.ranks)
-        self._stale = set(problem.rank_of)
+        self._penalties = dict(problem.penalties)
+        self._score = list(problem.score)
+        self._stale: set[Want] = set()
+        self._price = self._unwelcome = 0
         self.assign(changes or {})
 
     def shift(self, group: int, node: int, pods: int) -> None:
@@ -41,12 +56,16 @@ class Layout:
             deltas[node] = new
         if arrived := max(new, 0) - max(old, 0):
             self.room[:, node] -= arrived * problem.capacity.needs[group]
+            self._unwelcome += arrived * problem.unwelcome[group].item(node)
             self.arrivals[node][group] = new
             if new <= 0:
                 del self.arrivals[node][group]
         if left := max(-new, 0) - max(-old, 0):
             self.room[:, node] += left * problem.capacity.frees[group]
             self.moves += left
+            first, last = sorted((max(-old, 0), max(-new, 0)))
+            for pod in problem.movable[group][node][first:last]:
+                self._price += problem.price[pod.uid] if left > 0 else -problem.price[pod.uid]
             for cap in self.caps_on(group, node):
                 self.capped[cap] += left
         for want in problem.wants_counting[group]:
@@ -124,21 +143,16 @@ class Layout:
         return self._penalties[want]
 
     def score(self) -> Score:
-        self._refresh()
+        if self._stale:
+            self._refresh()
         return tuple(self._score)
 
     def cost(self) -> tuple[int, int, int]:
         """How lopsided the zones are left, the price of the victims, and how many replacements
         go where they would rather not."""
-        problem, price, unwelcome = self.problem, 0, 0
         packing = self.packing
         lopsided = sum(nodes**2 for nodes in packing.in_use_by_zone()) if packing else 0
-        for (group, node), delta in self.changes().items():
-            if delta < 0:
-                price += sum(problem.price[pod.uid] for pod in self.victims(group, node))
-            elif problem.unwelcome[group][node]:
-                unwelcome += delta
-        return lopsided, price, unwelcome
+        return lopsided, self._price, self._unwelcome
 
     @property
     def packing(self) -> OccupancyMeter | None:

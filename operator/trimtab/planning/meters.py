@@ -1,8 +1,8 @@
 """How far one layout is from a want. There is a meter for each kind of measure.
 
 All have `shift`, for pods that arrive on or leave a node (below zero undoes that);
-`penalties_after`, by node, for such a change to that node alone; and `is_source`, whether taking
-a pod from a node could be part of a gain.
+`penalties_after`, for such a change to one of some nodes alone; and `is_source`, whether taking a
+pod from a node could be part of a gain.
 """
 
 import copy
@@ -38,8 +38,8 @@ class TollMeter:
     def shift(self, group: int, node: int, arrived: int, left: int) -> None:
         self.penalty += (arrived - left) * int(self.bound.charges[node])
 
-    def penalties_after(self, group: int, arrived: int, left: int) -> Numbers:
-        return self.penalty + (arrived - left) * self.bound.charges
+    def penalties_after(self, group: int, arrived: int, left: int, nodes: Numbers) -> Numbers:
+        return self.penalty + (arrived - left) * self.bound.charges[nodes]
 
     def is_source(self, group: int, node: int) -> bool:
         return bool(self.bound.charges[node] > 0)
@@ -73,14 +73,14 @@ class ClashMeter:
     def shift(self, group: int, node: int, arrived: int, left: int) -> None:
         self.staying[group][self.bound.domains.of_node[node]] -= left
 
-    def penalties_after(self, group: int, arrived: int, left: int) -> Numbers:
+    def penalties_after(self, group: int, arrived: int, left: int, nodes: Numbers) -> Numbers:
         penalties = np.full(len(self.bound.domains.names) + 1, self.penalty)
         for domain in self.domains if left else ():
             self.staying[group][domain] -= left
             penalties[domain] += self.pairs(domain)
             self.staying[group][domain] += left
             penalties[domain] -= self.pairs(domain)
-        return penalties[self.bound.domains.array]
+        return penalties[self.bound.domains.array[nodes]]
 
     def is_source(self, group: int, node: int) -> bool:
         domain = self.bound.domains.of_node[node]
@@ -92,7 +92,7 @@ class LoadMeter:
         self.bound = bound
         self.load = census.per_node(bound.weights)
         self.arrivals = np.zeros_like(self.load)
-        self.outside = self._outside(self.load, 0)
+        self.outside = self._outside(self.load, 0, np.arange(len(self.load)))
         """By node, how far it is from its window."""
         self.total: int = sum(self.outside.tolist())
 
@@ -102,11 +102,11 @@ class LoadMeter:
         twin.outside = self.outside.copy()
         return twin
 
-    def _outside(self, load: Numbers, arrived: int) -> Numbers:
-        above = np.maximum(load - self.bound.at_most, 0)
+    def _outside(self, load: Numbers, arrived: int, nodes: Numbers) -> Numbers:
+        above = np.maximum(load - self.bound.at_most[nodes], 0)
         if self.bound.only_arrivals:
-            return np.asarray(above if arrived > 0 else above * (self.arrivals > 0))
-        return np.asarray(np.maximum(above, self.bound.at_least - load))
+            return np.asarray(above if arrived > 0 else above * (self.arrivals[nodes] > 0))
+        return np.asarray(np.maximum(above, self.bound.at_least[nodes] - load))
 
     def _amount(self, group: int, arrived: int, left: int) -> int:
         return arrived * self.bound.arriving[group] - left * self.bound.weights[group]
@@ -124,13 +124,14 @@ class LoadMeter:
         self.total += outside - self.outside.item(node)
         self.outside[node] = outside
 
-    def changes_after(self, group: int, arrived: int, left: int) -> Numbers:
+    def changes_after(self, group: int, arrived: int, left: int, nodes: Numbers) -> Numbers:
         """Of the total, before it is rounded to a penalty."""
-        return self._outside(self.load + self._amount(group, arrived, left), arrived) - self.outside
+        load = self.load[nodes] + self._amount(group, arrived, left)
+        return self._outside(load, arrived, nodes) - self.outside[nodes]
 
-    def penalties_after(self, group: int, arrived: int, left: int) -> Numbers:
+    def penalties_after(self, group: int, arrived: int, left: int, nodes: Numbers) -> Numbers:
         unit = self.bound.unit
-        return (self.changes_after(group, arrived, left) + (self.total + unit - 1)) // unit
+        return (self.changes_after(group, arrived, left, nodes) + (self.total + unit - 1)) // unit
 
     def is_source(self, group: int, node: int) -> bool:
         load, bound = self.load[node], self.bound
@@ -156,9 +157,9 @@ class OccupancyMeter:
         if not (before and after):
             self.penalty += self.bound.prices.item(node) * (bool(after) - bool(before))
 
-    def penalties_after(self, group: int, arrived: int, left: int) -> Numbers:
-        flips: Mask = self.counts == max(0, left - arrived)
-        return self.penalty + (arrived - left) * self.bound.prices * flips
+    def penalties_after(self, group: int, arrived: int, left: int, nodes: Numbers) -> Numbers:
+        flips: Mask = self.counts[nodes] == max(0, left - arrived)
+        return self.penalty + (arrived - left) * self.bound.prices[nodes] * flips
 
     def is_source(self, group: int, node: int) -> bool:
         return bool(self.counts[node] == 1 and self.bound.prices[node])

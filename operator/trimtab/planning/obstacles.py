@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from trimtab.model.objects import Pod
-from trimtab.planning.bounds import Mask
+from trimtab.planning.bounds import Mask, Want
 from trimtab.planning.health import closed_because
 from trimtab.planning.layout import Layout
+from trimtab.planning.problem import fits
 from trimtab.planning.rehearsal import carry_out, start
 from trimtab.planning.waves import Order
 from trimtab.scheduling.filters import filter_for
@@ -18,14 +19,15 @@ from trimtab.scheduling.placement import Placement
 _GROUPS_TRIED = 3
 _NODES_NAMED = 3
 # Asking every node about a pod is slow, so a plan does it only so often.
-_FILTER_CALLS = 300_000
+_FILTER_CALLS = 60_000
+_CALLS_PER_POD = 50
 
 
 class Obstacles:
     def __init__(self, layout: Layout, order: Order, undone: str) -> None:
         """`undone` says why a gain that the scheduler would allow is not in the plan."""
         self._problem, self._census, self._order = layout.problem, layout.problem.census, order
-        self.undone = undone
+        self._layout, self.undone = layout, undone
         self._evicted = {each.old.uid for each in order.handovers}
         self._calls_left = _FILTER_CALLS
 
@@ -57,9 +59,10 @@ class Obstacles:
 
     def no_place(self, pod: Pod, nodes: Mask) -> list[str]:
         """What these nodes have against the pod; nothing if one would take it."""
-        if self._calls_left <= 0 or pod.finished:
+        if self.exhausted or pod.finished:
             return []
         census, placement, refusing = self._census, self._after, dict[str, list[str]]()
+        self._calls_left -= _CALLS_PER_POD
         if pod.node:
             placement.remove(pod.uid)
         objection = filter_for(census.group_of[pod.uid].replacement, placement)
@@ -73,10 +76,43 @@ class Obstacles:
             placement.add(pod)
         return [f"{_some_of(names)}: {message}" for message, names in refusing.items()]
 
-    def of(self, pods: Sequence[Pod], nodes: Mask) -> tuple[str, ...]:
+    @property
+    def exhausted(self) -> bool:
+        return self._calls_left <= 0
+
+    def cost(self, pod: Pod, nodes: Mask, want: Want) -> list[str]:
+        """The earlier goal that would lose by a move to any of these nodes, if there is one."""
+        layout, problem = self._layout, self._problem
+        group, source = self._census.group_of[pod.uid], self._census.node_index[pod.node]
+        if self.exhausted or pod.finished or not layout.liftable(group.index, source):
+            return []
+        earlier = [
+            w
+            for w in problem.wants_counting[group.heir]
+            if problem.rank_of[w] < problem.rank_of[want]
+        ]
+        before, found = list(map(layout.penalty, earlier)), []
+        layout.shift(group.index, source, -1)
+        room = fits(problem.capacity.needs[group.heir], layout.room)
+        left = np.flatnonzero(nodes & room & problem.destinations[group.heir])
+        left = left[left != source]
+        for other, penalty in zip(earlier, before, strict=True) if left.size else ():
+            harmless = layout.meters[other].penalties_after(group.heir, 1, 0, left) <= penalty
+            if not (left := left[harmless]).size:
+                found = [
+                    f"moving it would cost {problem.goal_of[other]} ({other.subject}: {other.text})"
+                ]
+                break
+        layout.shift(group.index, source, 1)
+        return found
+
+    def why_not(self, pod: Pod, nodes: Mask, want: Want) -> list[str]:
+        return self.no_place(pod, nodes) or self.cost(pod, nodes, want)
+
+    def of(self, pods: Sequence[Pod], nodes: Mask, want: Want) -> tuple[str, ...]:
         """Why none of these pods goes to one of those nodes."""
         pods = self.staying(pods)
-        refused = (self.no_place(pod, nodes) or [self.undone] for pod in self.movable(pods))
+        refused = (self.why_not(pod, nodes, want) or [self.undone] for pod in self.movable(pods))
         found = [*self.protections(pods), *(text for texts in refused for text in texts)]
         return tuple(dict.fromkeys(found)) or (self.undone,)
 

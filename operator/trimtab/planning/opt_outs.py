@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trimtab.model import names
-from trimtab.model.objects import Pod
+from trimtab.model.objects import Node, Pod
 from trimtab.model.selectors import Labels
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
@@ -31,6 +31,10 @@ def opt_outs(pod: Pod, snapshot: Snapshot) -> Iterator[str]:
             yield f"the pod is marked {key}: {value}"
     if _not_to_be_disrupted(pod, snapshot.now):
         yield f"the pod is marked {names.DO_NOT_DISRUPT}"
+
+
+def has_marks(node: Node) -> bool:
+    return bool(node.annotations) or names.PROTECT in node.labels
 
 
 def guarded_local_volumes(pod: Pod) -> list[str]:

@@ -1,6 +1,7 @@
 """Goes back and forth between search and waves until a layout has a safe order."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -55,7 +56,7 @@ def best_ordered(search: Search, deadline: Deadline) -> tuple[Order, bool]:
 def _salvaged(layout: Layout, order: Order) -> _Candidate:
     """Cut the layout down to moves that have an order and are worth making without the rest."""
     while order.stuck:
-        layout.become(done := _changes(layout.problem, order))
+        layout.become(done := changes_of(layout.problem, order.targets))
         drop_idle_moves(layout)
         if not layout.is_legal(done):
             layout.become({})
@@ -63,56 +64,52 @@ def _salvaged(layout: Layout, order: Order) -> _Candidate:
     return _Candidate(layout.value(), layout.changes(), order)
 
 
-def _changes(problem: Problem, order: Order) -> Changes:
+def changes_of(problem: Problem, targets: Mapping[str, str]) -> Changes:
+    """From where the pods of these uids, or their replacements, end up."""
     census, changes = problem.census, Counter[Cell]()
-    for old, new, _ in order.handovers:
-        group = census.group_of[old.uid]
-        changes[group.index, census.node_index[old.node]] -= 1
-        if new.node:
-            changes[group.heir, census.node_index[new.node]] += 1
-    for start in order.starts:
-        changes[census.group_of[start.pod.uid].index, census.node_index[start.target]] += 1
+    failed = {pod.uid: pod for pod in census.extras.failed}
+    for uid, target in targets.items():
+        group = census.group_of[uid]
+        if source := (failed.get(uid) or census.snapshot.pods_by_uid[uid]).node:
+            changes[group.index, census.node_index[source]] -= 1
+        if target:
+            changes[group.heir, census.node_index[target]] += 1
     return changes
 
 
 def follow_up(
     search: Search, order: Order, policy: Policy, history: History, deadline: Deadline
-) -> tuple[bool, bool]:
-    """Add the waves that a second run would find. Says if there were any, and if a gain remains
-    that needs some pod to move twice.
+) -> bool:
+    """Add the waves that a second run would find among other pods. Says if there were any.
 
     The search holds a moved pod to its spread rules to the very end. The scheduler checks them
     only when the pod arrives, so a few more gains can open up once it has.
     """
     layout, problem, planned = search.layout, search.layout.problem, len(order.waves)
-    while _may_have_more(search) and not deadline.passed():
-        targets = {old.uid: new.node for old, new, _ in order.handovers}
-        targets |= {start.pod.uid: start.target for start in order.starts}
-        snapshot, opened = (
-            problem.census.snapshot.after(targets),
-            problem.census.extras.opened or (),
-        )
+    while may_have_more(search) and not deadline.passed():
         so_far = history.after([each.old for each in order.handovers])
-        rest = Problem.of(snapshot, policy, replace(so_far, moved=targets.keys()), opened)
+        rest = problem_after(problem, order, policy, replace(so_far, moved=order.targets.keys()))
         more, _ = best_ordered(Search(rest, deadline), deadline)
         score, changes = layout.score(), layout.changes()
         if all(start.pod.uid in problem.census.group_of for start in more.starts):
-            layout.become(_changes(problem, Order(order.waves + more.waves)))
+            layout.become(changes_of(problem, Order(order.waves + more.waves).targets))
         if layout.score() >= score:
             layout.become(changes)
-            again = Search(Problem.of(snapshot, policy, so_far, opened), deadline)
-            again.descend()
-            if again.is_small and not again.layout.moves:
-                best_ordered(again, deadline)
-            return len(order.waves) > planned, again.layout.moves > 0
+            break
         order.waves += more.waves
-    return len(order.waves) > planned, False
+    return len(order.waves) > planned
 
 
-def _may_have_more(search: Search) -> bool:
+def problem_after(problem: Problem, order: Order, policy: Policy, history: History) -> Problem:
+    snapshot = problem.census.snapshot.after(order.targets)
+    return Problem.of(snapshot, policy, history, problem.census.extras.opened or ())
+
+
+def may_have_more(search: Search) -> bool:
     layout = search.layout
     return (
-        layout.moves < layout.problem.allowance.total
+        not search.is_huge
+        and layout.moves < layout.problem.allowance.total
         and any(layout.penalty(want) > floor for want, floor in search.proof.floors.items())
         and any(g.needs_domain and layout.deltas.get(g.group) for g in layout.problem.guards)
     )

@@ -8,7 +8,9 @@ from trimtab.model.plan import Cut, GoalScore, Move, Plan, RankScore, Wave
 from trimtab.model.policy import Policy
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
+from trimtab.planning.bounds import Rank
 from trimtab.planning.check import Objection, replay, total
+from trimtab.planning.construction.greedy import Floors
 from trimtab.planning.cuts import cuts_of
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.findings import Findings
@@ -20,6 +22,7 @@ from trimtab.planning.problem import Problem
 from trimtab.planning.reasons import Reasons
 from trimtab.planning.rehearsal import Handover
 from trimtab.planning.search import Progress, Search
+from trimtab.planning.settling import settle, settle_unsteered
 from trimtab.planning.unsteered import Unsteered
 from trimtab.planning.waves import Batch
 
@@ -40,17 +43,19 @@ def make_plan(
     search = Search(problem, deadline, progress)
     layout, as_good = search.layout, {}
     tainting = not steered and policy.execution.steering == "Taint"
-    unordered = extended = second_moves = False
+    unordered = extended = False
     if steered:
         order, unordered = best_ordered(search, deadline)
-        extended, second_moves = follow_up(search, order, policy, history, deadline)
+        extended = follow_up(search, order, policy, history, deadline)
+        unsettled = settle(search, order, policy, history, deadline)
     else:
         unsteered = Unsteered(search, deadline, tainting)
         order, as_good = unsteered.order(), unsteered.as_good
+        unsettled = settle_unsteered(search, order, policy, history, deadline)
 
-    optimal = search.proof.is_optimal(layout) and not (extended or second_moves)
-    lost_to_order = second_moves or (unordered and not search.proof.is_best(layout))
-    cuts = dict(cuts_of(search, policy, deadline, lost_to_order, steered))
+    optimal = search.proof.is_optimal(layout) and not (extended or unsettled)
+    known = {unsettled, Cut.ORDER if unordered and not search.proof.is_best(layout) else None}
+    cuts = dict(cuts_of(search, policy, deadline, known, steered))
     reasons = Reasons(layout, order)
 
     def move(handover: Handover) -> Move:
@@ -66,7 +71,7 @@ def make_plan(
     ]
     return Plan(
         waves=_checked(layout, waves),
-        goals=tuple(_goal_scores(layout)),
+        goals=tuple(_goal_scores(layout, search.proof.floors)),
         findings=tuple(Findings(layout, order, _undone(cuts, steered))),
         refusals=tuple(each for found in problem.refusals.values() for each in found),
         lower_bound=search.proof.lower_bound(layout),
@@ -111,7 +116,7 @@ def _undone(cuts: Mapping[Cut, str], steered: bool) -> str:
 
 
 def _checked(layout: Layout, waves: Sequence[Wave]) -> tuple[Wave, ...]:
-    result, before = replay(layout.problem, waves), Layout(layout.problem).score()
+    result, before = replay(layout.problem, waves), layout.problem.score
     promised = tuple(old - new for old, new in zip(before, layout.score(), strict=True))
     faults = [objection.message for objection in result.objections]
     if waves and not faults and not (total(result.gains) == promised > (0,) * len(promised)):
@@ -121,16 +126,16 @@ def _checked(layout: Layout, waves: Sequence[Wave]) -> tuple[Wave, ...]:
     return tuple(replace(wave, gain=gain) for wave, gain in zip(waves, result.gains, strict=True))
 
 
-def _goal_scores(layout: Layout) -> Iterator[GoalScore]:
-    for name, ranks in layout.problem.goals:
-        yield GoalScore(
-            name,
-            tuple(
-                RankScore(
-                    rank.name,
-                    max(0, sum(layout.problem.origin[want].penalty for want in rank.wants)),
-                    max(0, sum(map(layout.penalty, rank.wants))),
-                )
-                for rank in ranks
-            ),
+def _goal_scores(layout: Layout, floors: Floors) -> Iterator[GoalScore]:
+    def score(rank: Rank) -> RankScore:
+        before, after, floor = (
+            max(0, sum(map(penalty, rank.wants)))
+            for penalty in (
+                layout.problem.penalties.__getitem__,
+                layout.penalty,
+                floors.__getitem__,
+            )
         )
+        return RankScore(rank.name, before, after, min(floor, after))
+
+    return (GoalScore(name, tuple(map(score, ranks))) for name, ranks in layout.problem.goals)

@@ -1,22 +1,23 @@
 """Everything that a search needs: what is wanted, what may move, and where to."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
+from itertools import chain
 
 import numpy as np
 
 from trimtab.model import names
 from trimtab.model.goals import MakeRoomSettings, PackSettings, RetireSettings
 from trimtab.model.objects import Pod
+from trimtab.model.plan import Score
 from trimtab.model.policy import Policy
 from trimtab.model.refusal import Reason, Refusal
 from trimtab.model.rules import NodeRules
 from trimtab.model.selectors import int64
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.allowance import Allowance
-from trimtab.planning.bounds import Bound, Mask, Numbers, Occupancy, Rank, Want
+from trimtab.planning.bounds import Bound, Mask, Numbers, Occupancy, Partition, Rank, Want
 from trimtab.planning.bystanders import bystanders
 from trimtab.planning.capacity import Capacity
 from trimtab.planning.census import Census, Extras, Group, Role
@@ -29,7 +30,6 @@ from trimtab.planning.history import History
 from trimtab.planning.meters import Meter, meter_of
 from trimtab.planning.protection import Protection
 from trimtab.planning.surge import surges
-from trimtab.planning.tally import Tally
 from trimtab.scheduling.nodes import preference, soft_taints
 from trimtab.scheduling.placement import Placement
 
@@ -72,22 +72,12 @@ class Problem:
         origin = _meters(census, goals)
         protection = Protection(snapshot, policy, history)
         refusals = _refusals(census, protection, origin) | claimants.refusals
-        free = [
-            pod
-            for pod in (*placement.pods.values(), *extras.failed)
-            if pod.node and pod.uid not in history.moved
-        ]
-        worth = {pod.uid: _worth(pod) for pod in free if pod.uid not in refusals}
+        staying = {*refusals, *history.moved}
+        free = (pod for pod in (*placement.pods.values(), *extras.failed) if pod.node)
+        worth = {pod.uid: _worth(pod) for pod in free if pod.uid not in staying}
         order = {value: place for place, value in enumerate(sorted(set(worth.values())))}
         price = {uid: order[value] for uid, value in worth.items()}
-        movable: dict[int, dict[int, list[Pod]]] = defaultdict(dict)
-        for group in census.groups:
-            if group.waiting or (group.role is Role.RENEWED and group.family in movable):
-                movable[group.index] = {}
-            for node, pods in sorted(group.pods.items()):
-                # Last names first: a StatefulSet's first ordinal is often its leader.
-                if victims := [pod for pod in reversed(pods) if pod.uid in price]:
-                    movable[group.index][node] = sorted(victims, key=lambda p: price[p.uid])
+        movable = _movable(census, price)
         allowance = Allowance.of(policy.limits, history, snapshot)
         most = 0 if turmoil(snapshot, policy.limits) else min(allowance.total, len(price))
         return cls(
@@ -95,7 +85,7 @@ class Problem:
             goals=goals,
             origin=origin,
             refusals=refusals,
-            movable=dict(movable),
+            movable=movable,
             price=price,
             capacity=Capacity.of(census, movable),
             guards=list(guards_of(census, movable)),
@@ -112,6 +102,18 @@ class Problem:
 
     def surges(self, pod: Pod) -> bool:
         return surges(pod, self.census.snapshot, self.surge)
+
+    def domains_open_to(self, groups: Iterable[int], domains: Partition) -> Numbers:
+        """In order. Many groups share their destinations, and so this answer."""
+        masks = {id(mask): mask for mask in map(self.destinations.__getitem__, groups)}
+        if (signature := (domains, *masks)) not in self._open_domains:
+            reachable = np.logical_or.reduce(list(masks.values()))
+            self._open_domains[signature] = np.flatnonzero(np.bincount(domains.array[reachable]))
+        return self._open_domains[signature]
+
+    @cached_property
+    def _open_domains(self) -> dict[object, Numbers]:
+        return {}
 
     def most_arrivals(self, group: int) -> int:
         found = self.census.groups[group]
@@ -161,9 +163,14 @@ class Problem:
         return {want: index for index, rank in enumerate(self.ranks) for want in rank.wants}
 
     @cached_property
-    def guarded(self) -> Mapping[Guard, Tally]:
-        """Before any move. Not to be changed."""
-        return {guard: Tally.of(guard.bound, self.census) for guard in self.guards}
+    def penalties(self) -> Mapping[Want, int]:
+        """Before any move."""
+        return {want: meter.penalty for want, meter in self.origin.items()}
+
+    @cached_property
+    def score(self) -> Score:
+        """Before any move."""
+        return tuple(sum(map(self.penalties.__getitem__, rank.wants)) for rank in self.ranks)
 
     @cached_property
     def wants_counting(self) -> Sequence[list[Want]]:
@@ -187,10 +194,22 @@ class Problem:
     def most_room(self) -> Numbers:
         """The room there would be if every movable pod left."""
         room = self.capacity.room.copy()
-        for group, by_node in self.movable.items():
-            counts = np.fromiter(map(len, by_node.values()), np.int64)
-            room[:, list(by_node)] += np.outer(self.capacity.frees[group], counts)
+        groups, nodes = self.movable_seats
+        frees = np.zeros((len(self.census.groups), len(room)), np.int64)
+        for group, amounts in self.capacity.frees.items():
+            frees[group] = amounts
+        for row, amounts in zip(room, frees.T, strict=True):
+            np.add.at(row, nodes, amounts[groups])
         return room
+
+    @cached_property
+    def movable_seats(self) -> tuple[Numbers, Numbers]:
+        """Each movable pod's group and node."""
+        nodes = [[n for n, pods in each.items() for _ in pods] for each in self.movable.values()]
+        groups = np.repeat(
+            np.array(list(self.movable), np.int64), np.array(list(map(len, nodes)), np.int64)
+        )
+        return groups, np.fromiter(chain.from_iterable(nodes), np.int64)
 
     @cached_property
     def destinations(self) -> Mapping[int, Mask]:
@@ -202,7 +221,7 @@ class Problem:
         ]
         confined += [(guard.group, guard.bound) for guard in self.guards if guard.needs_domain]
         for group, bound in confined:
-            if group in allowed:
+            if group in allowed and not bound.domains.is_whole:
                 allowed[group].append(bound.domains.inside)
         masks, known = {}, dict[object, Mask]()
         for group, limits in allowed.items():
@@ -212,6 +231,10 @@ class Problem:
                 self.occupancy and self.hostname_defaults
             ):  # A node opened now would be a new domain.
                 limits.append(self.census.in_use)
+            if found.role is Role.RENEWED and self.surges(found.sample):
+                # In place, both copies must fit.
+                elsewhere = self.census.per_node({found.family: 1}) == 0
+                limits.append(elsewhere | fits(needs, self.capacity.room))
             arrives = found.role not in (Role.EXPIRED, Role.FAILED)
             if (signature := (arrives, needs.tobytes(), *map(id, limits))) not in known:
                 known[signature] = reduce(
@@ -241,8 +264,6 @@ class Problem:
                 domains = census.by_label(term.topology_key)
                 taken = [domains.of_node[n] for each in census.selected_by(term) for n in each.pods]
                 yield np.isin(domains.array, taken) & domains.inside
-        if group.role is Role.RENEWED and self.surges(group.sample):  # Both may not fit there.
-            yield census.per_node({group.family: 1}) > 0
 
 
 def fits(needs: Numbers, room: Numbers) -> Mask:
@@ -254,6 +275,23 @@ def fits(needs: Numbers, room: Numbers) -> Mask:
 def _worth(pod: Pod) -> tuple[int, int, int]:
     deletion_cost = pod.annotations.get(names.DELETION_COST)
     return pod.priority, _QOS_ORDER.index(pod.qos), (deletion_cost and int64(deletion_cost)) or 0
+
+
+def _movable(census: Census, price: Mapping[str, int]) -> dict[int, dict[int, list[Pod]]]:
+    movable: dict[int, dict[int, list[Pod]]] = {}
+    for group in census.groups:
+        by_node = {}
+        for node in sorted(group.pods):
+            pods = group.pods[node]
+            if (
+                len(pods) > 1
+            ):  # Last names first: a StatefulSet's first ordinal is often its leader.
+                pods = sorted((p for p in pods[::-1] if p.uid in price), key=lambda p: price[p.uid])
+            if pods and pods[0].uid in price:
+                by_node[node] = pods
+        if by_node or group.waiting or (group.role is Role.RENEWED and group.family in movable):
+            movable[group.index] = by_node
+    return movable
 
 
 def _extras(
@@ -281,8 +319,7 @@ def _refusals(
         if not pod.node:
             continue
         found = protection.refusals(pod)
-        group = census.group_of.get(pod.uid)
-        if not found and group and group.index in staying:
+        if staying and not found and (group := census.group_of[pod.uid]).index in staying:
             found = [Refusal(pod.key, Reason.BYSTANDER, staying[group.index])]
         if found:
             refusals[pod.uid] = found

@@ -36,9 +36,12 @@ class Proof:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._gains = {want: gains(problem, want) for want in problem.rank_of}
+        self._gains = {
+            want: gains(problem, want) if penalty > 0 else []
+            for want, penalty in problem.penalties.items()
+        }
         self.floors = {
-            want: problem.origin[want].penalty - sum(found) for want, found in self._gains.items()
+            want: problem.penalties[want] - sum(found) for want, found in self._gains.items()
         }
         self._free = {want for want in problem.rank_of if gains_without_moves(problem, want)}
         self.parts = _parts(problem)
@@ -92,8 +95,7 @@ class Proof:
         return max(*bounds, sum(map(self._moves_to_floors, by_part)), self._moves_to_floors(shared))
 
     def _gained(self, layout: Layout) -> Iterator[int]:
-        for rank, penalty in zip(self._problem.ranks, layout.score(), strict=True):
-            yield sum(self._problem.origin[want].penalty for want in rank.wants) - penalty
+        return (old - new for old, new in zip(self._problem.score, layout.score(), strict=True))
 
     def _pooled_gains(self, rank: int) -> list[int]:
         """No n moves gain more in this rank than the first n of these add up to."""
@@ -117,6 +119,8 @@ class Proof:
 
     def _moves_to_floors(self, wants: Sequence[Want]) -> int:
         wants = [want for want in wants if self._gains[want] and want not in self._free]
+        if len(wants) < 2:
+            return len(self._gains[wants[0]]) if wants else 0
         alone = [len(self._gains[want]) for want in wants]
         even = [w for w in wants if isinstance(w.bound, Bound) and w.bound.skew == 1]
         even = [want for want in even if not self.floors[want]]

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from trimtab.model import names
 from trimtab.model.goals import RetireSettings
 from trimtab.model.objects import Pod
@@ -12,7 +14,7 @@ from trimtab.model.units import seconds
 from trimtab.model.workload import Workload
 from trimtab.planning.budgets import lets_go, shortfall
 from trimtab.planning.history import History
-from trimtab.planning.opt_outs import guarded_local_volumes, opt_outs
+from trimtab.planning.opt_outs import guarded_local_volumes, has_marks, opt_outs
 from trimtab.planning.scope import ScopeTest
 from trimtab.planning.surge import surge_hindrance, surges
 from trimtab.scheduling.volumes import claims_of, unusable_claim
@@ -32,6 +34,16 @@ class Protection:
         self._back_offs = history.record.active(snapshot.now)
         self._min_age = seconds(policy.protect.min_pod_age)
         self._scope = ScopeTest(policy.scope, snapshot)
+        waits = (owner.min_ready_seconds for owner in snapshot.owners.values())
+        self._long_ago = snapshot.now - max(self._min_age, *waits, 0)
+        in_scope = policy.scope.node_selector.selector().matches
+        self._plain_nodes = {
+            name
+            for name, node in snapshot.nodes.items()
+            if node.ready and in_scope(node.labels) and not has_marks(node)
+        }
+        self._last_gist: Pod | None = None
+        self._last_grounds: list[tuple[Reason, str]] = []
         self._claimed = {
             snapshot.workload_of(pod): senior.name
             for senior in reversed(history.seniors)
@@ -39,7 +51,23 @@ class Protection:
         }
 
     def refusals(self, pod: Pod) -> list[Refusal]:
-        return [Refusal(pod.key, reason, message) for reason, message in self._grounds(pod)]
+        """Replicas follow one another, so the last answer often serves again."""
+        if (gist := self._gist(pod)) != self._last_gist:
+            self._last_gist, self._last_grounds = gist, list(self._grounds(pod))
+        return [Refusal(pod.key, reason, message) for reason, message in self._last_grounds]
+
+    def _gist(self, pod: Pod) -> Pod:
+        """Without what sets replicas apart and makes no difference here."""
+        aged = pod.started <= self._long_ago and not pod.annotations
+        ready = pod.ready_since is not None and pod.ready_since <= self._long_ago
+        return replace(
+            pod,
+            name="",
+            uid="",
+            node="" if pod.node in self._plain_nodes else pod.node,
+            started=0 if aged else pod.started,
+            ready_since=0 if ready else pod.ready_since,
+        )
 
     def _grounds(self, pod: Pod) -> Grounds:
         workload = self._snapshot.workload_of(pod)

@@ -18,7 +18,7 @@ class Reasons:
     def of(self, handover: Handover) -> str:
         census, (old, new, _) = self._census, handover
         for want in self._problem.wants_counting[census.group_of[old.uid].index]:
-            if self._layout.penalty(want) < self._problem.origin[want].penalty and (
+            if self._layout.penalty(want) < self._problem.penalties[want] and (
                 text := self._gain(want, old, census.node_index.get(new.node))
             ):
                 return f"{self._problem.goal_of[want]}{text}"

@@ -21,6 +21,7 @@ Progress = Callable[[str, Layout], None]
 # Sizes are in cells, a group on a node. Effort is counted and not timed, so that it repeats.
 WHOLE_CELLS = 3_000
 FLOORS_CELLS = 60_000
+SOLVER_CELLS = 5_000_000
 _WHOLE = Effort(branches=500)
 _NEARBY = Effort(branches=50, keep_met=True)
 _FLOORS_BRANCHES = 200
@@ -30,6 +31,7 @@ _ATTEMPTS_FOR_NODES = 8
 _NEAR_ENOUGH = 0.01
 # A sweep gives up after this much work in a row with no gain.
 _WASTED_CELLS = 100_000
+_BOUNDING_CELLS = 100_000
 _CELLS_PER_CALL = 150
 
 
@@ -40,7 +42,7 @@ class Search:
         self.layout, self.proof = Layout(problem), Proof(problem)
         self._problem, self._deadline, self._progress = problem, deadline, progress
         self._whole = self._everywhere(problem.movable)
-        self._cells = sum(map(np.count_nonzero, problem.destinations.values()))
+        self._cells = _cells_of(problem)
         self._scarce = self.proof.fewest_moves > problem.allowance.total
         self._tightened: set[Part] = set()
         self._asked: set[object] = set()
@@ -52,6 +54,11 @@ class Search:
     def is_small(self) -> bool:
         return self._cells <= WHOLE_CELLS
 
+    @property
+    def is_huge(self) -> bool:
+        """Whether the solver would gain too little here for its time."""
+        return self._cells > SOLVER_CELLS
+
     def descend(self) -> None:
         self._spent_through = descend(self.layout, self.proof.floors, self._deadline, self._scarce)
         # Constructions of several moves can leave some that were not needed in the end.
@@ -61,7 +68,7 @@ class Search:
 
     def improve(self, dead_ends: Sequence[DeadEnd] = ()) -> None:
         """From the present layout, to the best that can be found and that is no dead end."""
-        if not self.proof.is_optimal(self.layout):
+        if not (self.is_huge or self.proof.is_optimal(self.layout)):
             self._close_gap(dead_ends)
         if self.is_small and self.layout.moves and self._could_be_cheaper():
             self._exact(self._whole, _WHOLE, dead_ends).cheapest_victims()
@@ -150,12 +157,13 @@ class Search:
     def _needs_others(self, part: Part) -> bool:
         return any(self._problem.census.groups[group].waiting for group in part.groups)
 
+    def _is_tied(self) -> bool:
+        """Once a want about nodes has had moves, no part can tell which of them are its own."""
+        before = self._problem.penalties
+        return any(self.layout.penalty(want) < before[want] for want in self.proof.shared.wants)
+
     def _may_save_moves(self, part: Part) -> bool:
-        layout, shared = self.layout, self.proof.shared
-        # Once a want about nodes has had moves, no part can tell which of them are its own.
-        tied = any(
-            layout.penalty(want) < self._problem.origin[want].penalty for want in shared.wants
-        )
+        layout, shared, tied = self.layout, self.proof.shared, self._is_tied()
         if part is shared:
             return tied and layout.moves > self.proof.lower_bound(layout) * (1 + _NEAR_ENOUGH)
         return not tied and layout.moves_of(part.groups) > part.fewest_moves
@@ -210,10 +218,11 @@ class Search:
     def _tighten_parts(self) -> None:
         """Learn what each unsettled part could reach if room were no obstacle."""
         problem, nodes = self._problem, len(self._problem.census.nodes)
+        done = Part.at_best if self._is_tied() else Part.settled
         parts = [
             part
             for part in self.proof.parts
-            if part not in self._tightened and not part.settled(self.layout)
+            if part not in self._tightened and not done(part, self.layout)
             if len(part.groups) * nodes <= WHOLE_CELLS and not self._needs_others(part)
         ]
         if not parts:
@@ -235,10 +244,12 @@ class Search:
         )
         layout = Layout(relaxed, self.layout.changes())
         descend(layout, self.proof.floors, self._deadline, scarce=False)
+        effort = 0
         for part in parts:
             self._tightened.add(part)
-            if part.settled(layout) or self._deadline.passed():
+            if done(part, layout) or effort > _BOUNDING_CELLS or self._deadline.passed():
                 continue
+            effort += len(part.groups) * nodes
             self._progress("bounding workloads one at a time", self.layout)
             scope = self._everywhere(part.groups)
             exact = Exact(
@@ -254,3 +265,9 @@ class Search:
 
     def _exact(self, scope: Scope, effort: Effort, dead_ends: Sequence[DeadEnd]) -> Exact:
         return Exact(self.layout, scope, self.proof.floors, effort, self._deadline, dead_ends)
+
+
+def _cells_of(problem: Problem) -> int:
+    masks = {id(mask): mask for mask in problem.destinations.values()}
+    sizes = {key: int(np.count_nonzero(mask)) for key, mask in masks.items()}
+    return sum(sizes[id(mask)] for mask in problem.destinations.values())

@@ -1,11 +1,13 @@
 """A bound's counts in one layout, and how far they are from it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
 from trimtab.planning.bounds import OUTSIDE, Bound, Mask, Numbers
 from trimtab.planning.census import Census
+
+_FEW_DOMAINS = 8
 
 
 class Tally:
@@ -14,29 +16,38 @@ class Tally:
     Rising costs make partial gains count: with one zone full, 3/3/0 beats 4/2/0.
     """
 
-    def __init__(self, bound: Bound, counts: Mapping[int, int] | None = None) -> None:
+    def __init__(self, bound: Bound, counts: dict[int, int]) -> None:
         self.bound = bound
-        self.total = self._squares = 0
         self._size = len(bound.domains.names)
-        self.counts: dict[int, int] = {}
+        self.counts = counts
         """Without the empty domains."""
-        self.histogram: dict[int, int] = {0: self._size} if self._size else {}
+        self.histogram = histogram = (
+            {0: self._size - len(counts)} if self._size > len(counts) else {}
+        )
         """How many domains have each count."""
-        for domain, count in (counts or {}).items():
-            self.add(domain, count)
+        for count in counts.values():
+            histogram[count] = histogram.get(count, 0) + 1
+        self.total = sum(counts.values())
+        self._squares = sum([count * count * many for count, many in histogram.items()])
 
     @classmethod
     def of(cls, bound: Bound, census: Census) -> "Tally":
-        counts: dict[int, int] = {}
+        counts, of_node = dict[int, int](), bound.domains.of_node
         for group, weight in bound.weights.items():
             for node, pods in census.groups[group].pods.items():
-                domain = bound.domains.of_node[node]
+                domain = of_node[node]
                 counts[domain] = counts.get(domain, 0) + weight * len(pods)
+        counts.pop(OUTSIDE, None)
         return cls(bound, counts)
 
     def copy(self) -> "Tally":
-        twin = Tally(self.bound)
-        twin.total, twin._squares = self.total, self._squares
+        twin = Tally.__new__(Tally)
+        twin.bound, twin._size, twin.total, twin._squares = (
+            self.bound,
+            self._size,
+            self.total,
+            self._squares,
+        )
         twin.counts, twin.histogram = dict(self.counts), dict(self.histogram)
         return twin
 
@@ -113,7 +124,7 @@ class Tally:
         bound = self.bound
         return count > (bound.at_least or bound.at_most or 0)
 
-    def penalties_after(self, group: int, arrived: int, left: int) -> Numbers:
+    def penalties_after(self, group: int, arrived: int, left: int, nodes: Numbers) -> Numbers:
         amount = self.bound.weights[group] * (arrived - left)
 
         def penalty_after(count: int) -> int:
@@ -125,19 +136,22 @@ class Tally:
             self._recount(count + amount, count)
             return penalty
 
-        return self._by_node(penalty_after, outside=self.penalty)
+        return self._by_domain(penalty_after, self.penalty)[self.bound.domains.array[nodes]]
 
-    def admits(self, amount: int) -> Mask:
+    def admits(self, amount: int, nodes: Numbers) -> Mask:
         """For each node, whether its domain would be within the window with `amount` more."""
-        return self._by_node(lambda count: self.excess(count + amount), outside=0) <= 0
+        excess = self._by_domain(lambda count: self.excess(count + amount), outside=0)
+        return excess[self.bound.domains.array[nodes]] <= 0
 
     def below(self, count: int) -> Mask:
         """For each node, whether its domain has fewer than this."""
-        return self._by_node(lambda each: each, outside=count) < count
+        return (self._by_domain(lambda each: each, outside=count) < count)[self.bound.domains.array]
 
-    def _by_node(self, of_count: Callable[[int], int], outside: int) -> Numbers:
+    def _by_domain(self, of_count: Callable[[int], int], outside: int) -> Numbers:
+        """`OUTSIDE` is the last index."""
         table = {count: of_count(count) for count in list(self.histogram)}
-        values = [table.get(0, 0)] * self._size + [outside]  # OUTSIDE is the last index.
-        for domain, count in self.counts.items():
-            values[domain] = table[count]
-        return np.array(values)[self.bound.domains.array]
+        if self._size <= _FEW_DOMAINS:
+            return np.array([*(table[self.counts.get(d, 0)] for d in range(self._size)), outside])
+        values = np.full(self._size + 1, table.get(0, 0))
+        values[[*self.counts, OUTSIDE]] = [*map(table.__getitem__, self.counts.values()), outside]
+        return values

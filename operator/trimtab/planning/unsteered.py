@@ -6,8 +6,8 @@ import numpy as np
 
 from trimtab.model.objects import Pod
 from trimtab.planning.census import Role
-from trimtab.planning.construction.greedy import Floors, promising_sources
-from trimtab.planning.construction.steps import Aim, bulk, meeting, scores_after
+from trimtab.planning.construction.greedy import Floors, descend_rank, promising_sources
+from trimtab.planning.construction.steps import Aim, bulk, meeting
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.meters import OccupancyMeter
 from trimtab.planning.rehearsal import Handover, carry_out
@@ -31,15 +31,12 @@ class Unsteered:
 
     def order(self) -> Order:
         layout, packing = self._layout, self._problem.occupancy
-        candidates = (
-            self._worth_emptying(layout.packing) if layout.packing and self._tainting else []
-        )
         moves = None
         while moves != (moves := layout.moves):
             for number, rank in enumerate(self._problem.ranks):
                 floors = {want: self._search.proof.floors[want] for want in rank.wants}
-                if packing in floors and candidates:
-                    self._empty_all(candidates, number)
+                if packing in floors and layout.packing and self._tainting:
+                    self._empty_all(self._worth_emptying(layout.packing, number), number)
                     continue
                 for group in sorted(
                     {g for want in floors for g in want.bound.weights} & layout.deltas.keys()
@@ -56,14 +53,14 @@ class Unsteered:
             if (delta := self._layout.delta(group, source)) <= 0 and not self._deadline.passed():
                 yield self._problem.movable[group][source][-delta]
 
-    def _worth_emptying(self, meter: OccupancyMeter) -> list[int]:
+    def _worth_emptying(self, meter: OccupancyMeter, rank: int) -> list[int]:
         """The nodes that a steered plan would empty. With the empty ones, they get the taint."""
         layout = self._layout
-        before = meter.counts.copy()
-        self._search.descend()
+        before, changes = meter.counts.copy(), layout.changes()
+        descend_rank(layout, rank, self._search.proof.floors, self._deadline, scarce=False)
         vacant = np.flatnonzero((meter.counts == 0) & (meter.bound.prices > 0) & self._census.open)
         emptied = np.flatnonzero((meter.counts == 0) & (before > 0)).tolist()
-        layout.become({})
+        layout.become(changes)
         self._vacant = frozenset(self._census.nodes[node].name for node in vacant.tolist())
         return sorted(emptied, key=lambda node: before[node])
 
@@ -111,7 +108,7 @@ class Unsteered:
         """The likeliest node, if every likely one meets the aim."""
         layout, census, placement = self._layout, self._census, self._placement
         group = census.group_of[pod.uid]
-        good = meeting(aim, layout, scores_after(layout, group.heir, 1, 0))
+        good = meeting(aim, layout, group.heir, 1, 0, np.arange(len(census.nodes)))
         good &= self._problem.destinations[group.heir]
         good[[census.node_index[name] for name in shunned]] = False
         if not good.any():

@@ -37,6 +37,12 @@ class Order:
         return [each for wave in self.waves for each in wave.handovers]
 
     @property
+    def targets(self) -> dict[str, str]:
+        """By the uid of each pod that is evicted or started."""
+        moved = {each.old.uid: each.new.node for each in self.handovers}
+        return moved | {each.pod.uid: each.target for each in self.starts}
+
+    @property
     def starts(self) -> list[Start]:
         return [each for wave in self.waves for each in wave.starts]
 
@@ -148,6 +154,12 @@ class _Sequencer:
     def _entangled(self, pod: Pod) -> bool:
         return bool(self._problem.guards_involving[self._census.group_of[pod.uid].heir])
 
+    def _linked(self, first: Pod, second: Pod) -> bool:
+        """Whether some rule about other pods involves both."""
+        guards, groups = self._problem.guards_involving, self._census.group_of
+        mine = guards[groups[first.uid].heir]
+        return bool(mine) and not set(mine).isdisjoint(guards[groups[second.uid].heir])
+
     def _renews(self, pod: Pod) -> bool:
         """Whether its replacement may be meant for the very room that it leaves."""
         return self._census.group_of[pod.uid].role is Role.EXPIRED
@@ -182,15 +194,20 @@ class _Sequencer:
                 if patient and not unblocks and target in self._crowded:
                     continue
                 handover = self._handover(pod, target)
-                related = [
-                    each
-                    for each in wave
-                    if each.new.node == handover.new.node
-                    or (self._entangled(pod) and self._entangled(each.old))
-                ]
-                if not rehearse(self._placement, [*related, handover], swap=False):
+                if not rehearse(self._placement, self._with_related(handover, wave), swap=False):
                     return handover
         return None
+
+    def _with_related(self, handover: Handover, wave: Sequence[Handover]) -> list[Handover]:
+        """The moves of the wave that bear on this one, directly or through others, and then it."""
+        related, others = [handover], list(wave)
+        for known in related:  # It grows as it is walked.
+            for other in list(others):
+                if other.new.node == known.new.node or self._linked(known.old, other.old):
+                    related.append(other)
+                    others = [each for each in others if each is not other]
+        apart = set(map(id, others))
+        return [*(each for each in wave if id(each) not in apart), handover]
 
     def _targets_for(self, pod: Pod) -> Iterable[int]:
         targets = dict.fromkeys(self._targets[self._group(pod)])

@@ -28,8 +28,10 @@ def plan_document(plan: Plan) -> Document:
                 "name": goal.name,
                 "before": goal.before,
                 "after": goal.after,
+                "bound": goal.bound,
                 "ranks": [
-                    {"name": r.name, "before": r.before, "after": r.after} for r in goal.ranks
+                    {"name": r.name, "before": r.before, "after": r.after, "bound": r.bound}
+                    for r in goal.ranks
                 ],
             }
             for goal in plan.goals

@@ -76,7 +76,8 @@ def _headline(plan: Plan) -> Iterator[str]:
         else:
             yield "This result takes no fewer, but a better one has not been ruled out."
     if emptied := sum(len(wave.empties) for wave in plan.waves):
-        yield f"It empties {counted(emptied, 'node')}."
+        opened = sum(f.goal == "pack" and not any(f.before.values()) for f in plan.findings)
+        yield f"It empties {counted(emptied, 'node')}{f' and opens {opened}' * bool(opened)}."
     for message in plan.cut_short.values():
         yield f"Cut short: {message}."
     if not plan.steered and plan.findings:
@@ -136,14 +137,14 @@ def _moves(plan: Plan) -> Iterator[str]:
 
 def _scores(plan: Plan) -> Iterator[str]:
     rows = [
-        (goal.name, rank.name, rank.before, rank.after)
+        (goal.name, rank.name, rank.before, rank.after, rank.bound)
         for goal in plan.goals
         for rank in goal.ranks
         if rank.before or rank.after
     ]
     if rows:
         yield "Scores (0 is met)"
-        yield from columns([("GOAL", "RANK", "BEFORE", "AFTER"), *rows])
+        yield from columns([("GOAL", "RANK", "BEFORE", "AFTER", "BOUND"), *rows])
 
 
 def _left(plan: Plan) -> Iterator[str]:

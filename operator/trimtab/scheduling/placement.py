@@ -7,7 +7,7 @@ from functools import cached_property
 
 from trimtab.model.objects import Disk, Node, Pod
 from trimtab.model.rules import NodeRules, PodTerm, Rules, SpreadRule
-from trimtab.model.selectors import LabelIndex, SelectorIndex
+from trimtab.model.selectors import SelectorIndex
 from trimtab.model.snapshot import Snapshot
 from trimtab.scheduling.nodes import meets_affinity, repelling_taint
 from trimtab.scheduling.volumes import disks_of
@@ -22,17 +22,19 @@ class Placement:
         self._on: dict[str, dict[str, Pod]] = {name: {} for name in snapshot.nodes}
         self._used: dict[str, dict[str, int]] = {name: defaultdict(int) for name in snapshot.nodes}
         self._claim_users: Counter[tuple[str, str]] = Counter()
-        self._by_labels: LabelIndex[str] | None = None
+        self._by_label: dict[str, dict[str, dict[str, Pod]]] = {}
+        """By key, value and uid. A key is indexed once a selector asks for it."""
         self._repellers: dict[PodTerm, dict[str, Pod]] = {}
         self._repelling_terms: SelectorIndex[PodTerm] = SelectorIndex()
         self._spread_nodes: dict[object, Mapping[str, str]] = {}
+        self._domain_counts: dict[int, int] = {}
         for pod in snapshot.pods:
-            if pod.seat in snapshot.nodes:
+            if (pod.node or pod.nominated_node) in self._on:
                 self.add(pod)
 
     def copy(self) -> "Placement":
         twin = copy.copy(self)
-        twin.pods, twin._by_labels = dict(self.pods), None
+        twin.pods, twin._by_label = dict(self.pods), {}
         twin._on = {name: dict(pods) for name, pods in self._on.items()}
         twin._used = {name: used.copy() for name, used in self._used.items()}
         twin._claim_users = self._claim_users.copy()
@@ -40,10 +42,11 @@ class Placement:
         return twin
 
     def add(self, pod: Pod) -> None:
-        self.pods[pod.uid] = self._on[pod.seat][pod.uid] = pod
+        self.pods[pod.uid] = self._on[pod.node or pod.nominated_node][pod.uid] = pod
         self._account(pod, 1)
-        if self._by_labels:
-            self._by_labels.add(pod.uid, pod.labels)
+        for key, by_value in self._by_label.items():
+            if key in pod.labels:
+                by_value[pod.labels[key]][pod.uid] = pod
         for term in pod.rules.anti_affinity:
             if term not in self._repellers and term.selector is not None:
                 self._repelling_terms.add(term, term.selector)
@@ -53,14 +56,15 @@ class Placement:
         pod = self.pods.pop(uid)
         del self._on[pod.seat][uid]
         self._account(pod, -1)
-        if self._by_labels:
-            self._by_labels.remove(uid)
+        for key, by_value in self._by_label.items():
+            if key in pod.labels:
+                del by_value[pod.labels[key]][uid]
         for term in pod.rules.anti_affinity:
             self._repellers[term].pop(uid, None)
         return pod
 
     def _account(self, pod: Pod, sign: int) -> None:
-        used = self._used[pod.seat]
+        used = self._used[pod.node or pod.nominated_node]
         for resource, amount in pod.requests.items():
             used[resource] += sign * amount
         for claim in pod.claims:
@@ -96,18 +100,31 @@ class Placement:
                 left[pod.seat] -= disks_of(pod, self.snapshot)
         return left
 
-    @property
-    def _label_index(self) -> LabelIndex[str]:
-        if self._by_labels is None:
-            self._by_labels = LabelIndex()
-            for pod in self.pods.values():
-                self._by_labels.add(pod.uid, pod.labels)
-        return self._by_labels
+    def _labelled(self, key: str, value: str) -> Mapping[str, Pod]:
+        if key not in self._by_label:
+            by_value = self._by_label[key] = defaultdict(dict)
+            for uid, pod in self.pods.items():
+                if key in pod.labels:
+                    by_value[pod.labels[key]][uid] = pod
+        return self._by_label[key][value]
 
     def selected_by(self, term: PodTerm) -> Iterator[Pod]:
-        if term.selector is not None:
-            pods = map(self.pods.__getitem__, self._label_index.select(term.selector))
-            yield from (pod for pod in pods if covers(term, pod.namespace, self.snapshot))
+        if (selector := term.selector) is None:
+            return
+        choices = [[self._labelled(*label) for label in anchor] for anchor in selector.anchors()]
+        last, matches = None, False
+        for shelf in min(choices, key=lambda shelves: sum(map(len, shelves)), default=[self.pods]):
+            for pod in shelf.values():
+                if last is None or pod.labels is not last.labels or pod.namespace != last.namespace:
+                    last, matches = pod, selects(term, pod, self.snapshot)
+                if matches:
+                    yield pod
+
+    def domain_count(self, domains: Mapping[str, str]) -> int:
+        """Of a mapping that `spread_domains` gave."""
+        if id(domains) not in self._domain_counts:
+            self._domain_counts[id(domains)] = len(set(domains.values()))
+        return self._domain_counts[id(domains)]
 
     def counted_by(self, rule: SpreadRule, namespace: str) -> Iterator[Pod]:
         return (pod for pod in self.selected_by(as_term(rule, namespace)) if not pod.terminating)

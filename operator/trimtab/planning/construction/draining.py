@@ -2,20 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.planning.bounds import Numbers
-from trimtab.planning.construction.steps import Aim, Undo, bulk, relocate
+from trimtab.planning.construction.steps import Aim, Undo, bulk, most_appealing, relocate
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.layout import Layout
 from trimtab.planning.meters import OccupancyMeter
+from trimtab.planning.problem import fits
 
 Amounts = NDArray[np.float64]
 # A batch ends after so many nodes in a row whose pods the others have no room for.
 _MISFITS = 50
+_GUESSING_NODES = 200
 
 
 class Drainer:
@@ -25,7 +28,15 @@ class Drainer:
         self._layout, self._rank, self._meter, self._deadline = layout, rank, meter, deadline
         self._problem, self._prices = layout.problem, meter.bound.prices
         self._rows = len(layout.problem.capacity.resources)
-        self._bulk = {group: bulk(layout, group) for group in layout.deltas}
+        self._bulk = cache(partial(bulk, layout))
+        self._zone_of = cache(lambda zone: meter.bound.zones.array == zone)
+        self._is_large = len(self._prices) > _GUESSING_NODES
+        groups, nodes = self._problem.movable_seats
+        tenant = np.isin(groups, list(meter.bound.weights))
+        present = self._problem.census.per_node(meter.bound.weights)
+        self._free = (present == np.bincount(nodes[tenant], minlength=len(present))) & (
+            self._prices > 0
+        )
 
     def run(self, floor: int) -> None:
         """The last round goes by counts alone, as the first round of a second plan would."""
@@ -43,9 +54,9 @@ class Drainer:
         return np.asarray(np.maximum(room, 0) * self._problem.census.open, dtype=float)
 
     def _load(self, node: int) -> Amounts:
-        needs, liftable = self._problem.capacity.needs, self._liftable(node)
-        rows = np.array([needs[group][: self._rows] for group in liftable], dtype=float)
-        return np.asarray(np.array(list(liftable.values())) @ rows)
+        return (self._problem.most_room[:, node] - self._layout.room[:, node])[: self._rows].astype(
+            float
+        )
 
     def _liftable(self, node: int) -> dict[int, int]:
         tenants = self._meter.bound.weights
@@ -55,8 +66,7 @@ class Drainer:
         return int(self._meter.counts[node]) - sum(self._layout.arrivals[node].values())
 
     def _can_go(self, node: int) -> bool:
-        count = self._meter.counts[node]
-        return bool(count and self._prices[node] and sum(self._liftable(node).values()) == count)
+        return bool(self._free[node] and self._meter.counts[node])
 
     def _order(self, nodes: Sequence[int], by_size: bool) -> Iterator[int]:
         """The best bargains first, and among equals from the zone with the most nodes in use."""
@@ -88,8 +98,12 @@ class Drainer:
     def _batches(self, together: bool) -> Iterator[list[int]]:
         """Nodes whose pods, all summed up, the others have room for. Each is offered once."""
         layout = self._layout
-        nodes = list(filter(self._can_go, range(len(self._prices))))
         left = self._problem.allowance.total - layout.moves
+        nodes = [
+            n
+            for n in np.flatnonzero(self._free).tolist()
+            if self._can_go(n) and self._evictions(n) <= left
+        ]
         queue = list(self._order(nodes, by_size=True))
         if sum(map(self._evictions, self._take(list(queue), len(self._problem.price)))) > left:
             queue = list(self._order(nodes, by_size=False))
@@ -142,12 +156,14 @@ class Drainer:
             (g, node) for node in batch for g, n in self._liftable(node).items() for _ in range(n)
         ]
         steps: dict[int, list[Undo]] = {node: [] for node in batch}
-        for group, node in sorted(pods, key=lambda pod: -self._bulk[pod[0]]):
+        for group, node in sorted(pods, key=lambda pod: -self._bulk(pod[0])):
             if node not in steps:
                 continue
             aim = Aim(layout.score()[: self._rank], True, targets, _alignment, thrifty)
             liftable = not self._deadline.passed() and layout.price_to_lift(group, node) is not None
-            if liftable and (undo := relocate(layout, group, node, aim)):
+            if liftable and (
+                undo := self._next_door(group, node, aim) or relocate(layout, group, node, aim)
+            ):
                 steps[node].append(undo)
                 for cell, delta in undo.items():
                     everything.setdefault(cell, delta)
@@ -156,6 +172,30 @@ class Drainer:
                 targets[node] = True
         if layout.score()[: self._rank + 1] >= score:
             layout.assign(everything)
+
+    def _next_door(self, group: int, source: int, aim: Aim) -> Undo | None:
+        """A guess that spares scoring every node: in its own zone, on a node with no twin."""
+        layout, problem = self._layout, self._problem
+        if not self._is_large or problem.census.groups[group].heir != group:
+            return None
+        nodes = self._zone_of(self._meter.bound.zones.of_node[source]) & problem.destinations[group]
+        nodes &= (self._meter.counts > 0) & ~problem.unwelcome[group]
+        nodes &= fits(problem.capacity.needs[group], layout.room - problem.reserve)
+        if aim.nodes is not None:
+            nodes &= aim.nodes
+        deltas = layout.deltas[group]
+        homes = [node for node, delta in deltas.items() if delta < 0 and nodes[node]]
+        nodes[[*problem.census.groups[group].pods, *deltas]] = False
+        if not (choice := np.array(homes) if homes and aim.thrifty else nodes.nonzero()[0]).size:
+            return None
+        target = most_appealing(layout, group, choice, _alignment)
+        undo = {(group, target): deltas.get(target, 0), (group, source): deltas.get(source, 0)}
+        layout.shift(group, source, -1)
+        layout.shift(group, target, 1)
+        if aim.met(layout) and layout.is_legal(undo):
+            return undo
+        layout.assign(undo)
+        return None
 
     def _take_back(self, node: int, steps: Sequence[Undo]) -> None:
         """A pod stays away only if others have since come to depend on that."""

@@ -1,7 +1,8 @@
 """Single moves that each gain, until none is left; and the constructions for what takes several."""
 
 import heapq
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.model.plan import Score
-from trimtab.planning.bounds import Clash, Want
+from trimtab.planning.bounds import Bound, Clash, Want
 from trimtab.planning.construction.clearing import seat
 from trimtab.planning.construction.draining import Drainer
 from trimtab.planning.construction.relief import relieve
@@ -50,8 +51,12 @@ def descend_rank(
     groups = sorted(
         {group for want in unmet for group in want.bound.weights} & layout.deltas.keys()
     )
-    meters = [layout.meters[want] for want in floors]
-    if isinstance(meters[0], OccupancyMeter):
+    if layout.moves >= problem.allowance.total and not problem.census.extras.waiting:
+        groups = [group for group in groups if layout.deltas[group]]
+    if not groups:
+        return False
+    meters = [layout.meters[want] for want in floors if want.shared]
+    if meters and isinstance(meters[0], OccupancyMeter):
         Drainer(layout, rank, meters[0], deadline).run(floors[unmet[0]])
         return layout.score() < before
     if loads := [meter for meter in meters if isinstance(meter, LoadMeter)]:
@@ -82,9 +87,16 @@ def _seat_all(layout: Layout, rank: int, groups: list[int], deadline: Deadline) 
 def _best_gains_first(
     layout: Layout, groups: list[int], floors: Floors, deadline: Deadline
 ) -> None:
-    queue: list[tuple[Score, int]] = [((), group) for group in groups]
+    def at_best(group: int) -> tuple[Score, int]:
+        unmet = unmet_wants(layout, group, floors)
+        rank = layout.problem.rank_of[unmet[0]]
+        return (*[0] * rank, sum(floors[want] - layout.penalty(want) for want in unmet)), group
+
+    queue = sorted(map(at_best, groups))
     while queue and not deadline.passed():
         known, group = heapq.heappop(queue)
+        if layout.moves >= layout.problem.allowance.total and not layout.deltas[group]:
+            continue
         before = layout.score()
         if undo := _step(layout, group, floors):
             change = tuple(new - old for new, old in zip(layout.score(), before, strict=True))
@@ -99,8 +111,18 @@ def _step(layout: Layout, group: int, floors: Floors) -> Undo | None:
         return None
     aim = Aim(layout.score()[: layout.problem.rank_of[unmet[-1]] + 1])
     most = _SOURCES_TRIED if unmet[-1].shared else None
-    sources = islice(promising_sources(layout, group, floors), most)
+    sources = islice(_unalike(unmet, promising_sources(layout, group, floors)), most)
     return next(filter(None, (relocate(layout, group, source, aim) for source in sources)), None)
+
+
+def _unalike(unmet: Sequence[Want], sources: Iterator[int]) -> Iterator[int]:
+    """What stops the best pod of a domain stops the others there too, as good as always."""
+    tried: Counter[object] = Counter()
+    partitions = [want.bound.domains for want in unmet if isinstance(want.bound, Bound)]
+    for node in sources:
+        tried[where := tuple(each.of_node[node] for each in partitions) or node] += 1
+        if tried[where] <= _SOURCES_TRIED:
+            yield node
 
 
 def unmet_wants(layout: Layout, group: int, floors: Floors) -> list[Want]:
@@ -113,17 +135,21 @@ def promising_sources(layout: Layout, group: int, floors: Floors) -> Iterator[in
     unmet = [layout.meters[want] for want in unmet_wants(layout, group, floors)]
     if not unmet:
         return
-    prices = {
-        node: price
-        for node in {**layout.problem.movable[group], **layout.deltas[group]}
-        if (price := layout.price_to_lift(group, node)) is not None
-    }
+    problem, deltas = layout.problem, layout.deltas[group]
+    # A pod that is already moving can go elsewhere for nothing.
+    prices = {node: -1 for node, delta in deltas.items() if delta > 0}
+    if layout.moves < problem.allowance.total:
+        for node, pods in problem.movable[group].items():
+            if node not in deltas:
+                prices[node] = problem.price[pods[0].uid]
+            elif 0 < -deltas[node] < len(pods):
+                prices[node] = problem.price[pods[-deltas[node]].uid]
     nodes = np.fromiter(prices, np.int64, len(prices))
-    keys: list[NDArray[Any]] = [each[nodes] for each in scores_after(layout, group, 0, 1).values()]
+    keys: list[NDArray[Any]] = list(scores_after(layout, group, 0, 1, nodes).values())
     keys.append(np.fromiter(prices.values(), np.int64))
     if packing := layout.packing:  # A light node is the likeliest to be emptied anyway.
         keys.append(packing.counts[nodes])
     keys += [roominess(layout, group, nodes), nodes]
     for node in nodes[np.lexsort(keys[::-1])].tolist():
         if any(meter.is_source(group, node) for meter in unmet):
-            yield node
+            yield from [node] * (layout.price_to_lift(group, node) is not None)

@@ -54,8 +54,11 @@ def _moved(
 ) -> bool:
     relief, group = victim
     heir = layout.problem.census.groups[group].heir
+    everywhere = np.arange(len(layout.problem.census.nodes))
     harm = sum(
-        m.changes_after(heir, 1, 0) / m.bound.unit for m in meters if heir in m.bound.weights
+        m.changes_after(heir, 1, 0, everywhere) / m.bound.unit
+        for m in meters
+        if heir in m.bound.weights
     )
     # Half the relief at least, or pods would be passed on for next to nothing.
     nodes = np.asarray(harm <= (-relief / 2 if may_spill else 0))

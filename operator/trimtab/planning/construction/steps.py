@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.model.plan import Score
-from trimtab.planning.bounds import Mask, Numbers
+from trimtab.planning.bounds import Mask, Numbers, Want
 from trimtab.planning.census import Role
 from trimtab.planning.layout import Cell, Layout
 from trimtab.planning.problem import fits
 
 _TARGETS_TRIED = 8
+_COMPARED = 200
 
 Appeal = Callable[[Layout, int, Numbers], NDArray[np.float64]]
 """Of some nodes to a group. It settles what the goals leave open."""
@@ -24,12 +25,9 @@ Undo = dict[Cell, int]
 def roominess(layout: Layout, group: int, nodes: Numbers) -> NDArray[np.float64]:
     """The share of its scarcest resource that each node would have left with one more pod."""
     capacity = layout.problem.capacity
-    shares = (
-        (layout.room[resource][nodes] - need) / capacity.size[resource][nodes]
-        for resource, need in enumerate(capacity.needs[group].tolist())
-        if need
-    )
-    return np.asarray(reduce(np.minimum, shares))
+    needs = capacity.needs[group]
+    shares = (layout.room.take(nodes, axis=1) - needs[:, None]) / capacity.size.take(nodes, axis=1)
+    return np.asarray(shares[needs > 0].min(axis=0))
 
 
 class Aim(NamedTuple):
@@ -48,28 +46,59 @@ class Aim(NamedTuple):
         return score < self.score or (self.or_equal and score == self.score)
 
 
-def scores_after(layout: Layout, group: int, arrived: int, left: int) -> dict[int, Numbers]:
-    """By rank and node, the score after a change to that node alone. Other ranks do not change."""
-    score, ranks = layout.score(), dict[int, Numbers]()
+def scores_after(
+    layout: Layout, group: int, arrived: int, left: int, nodes: Numbers
+) -> dict[int, Numbers]:
+    """By rank, the score after a change to one of these nodes alone. Other ranks do not change."""
+    return {
+        rank: _rank_after(layout, rank, wants, (group, arrived, left), nodes)
+        for rank, wants in _by_rank(layout, group).items()
+    }
+
+
+def _by_rank(layout: Layout, group: int) -> dict[int, list[Want]]:
+    ranks: dict[int, list[Want]] = {}
     for want in layout.problem.wants_counting[group]:
-        rank = layout.problem.rank_of[want]
-        penalties = layout.meters[want].penalties_after(group, arrived, left)
-        others = ranks.get(rank, score[rank]) - layout.penalty(want)
-        ranks[rank] = penalties + others if rank in ranks or others else penalties
+        ranks.setdefault(layout.problem.rank_of[want], []).append(want)
     return ranks
 
 
-def meeting(aim: Aim, layout: Layout, scores: dict[int, Numbers]) -> Mask:
-    """The nodes where these scores would meet the aim."""
-    better = np.zeros(len(layout.problem.census.nodes), bool)
+def _rank_after(
+    layout: Layout, rank: int, wants: list[Want], change: tuple[int, int, int], nodes: Numbers
+) -> Numbers:
+    others = layout.score()[rank] - sum(map(layout.penalty, wants))
+    return (
+        reduce(np.add, (layout.meters[w].penalties_after(*change, nodes) for w in wants)) + others
+    )
+
+
+def meeting(aim: Aim, layout: Layout, group: int, arrived: int, left: int, nodes: Numbers) -> Mask:
+    """For each of the nodes, whether such a change to it would meet the aim."""
+    wants, better = _by_rank(layout, group), np.zeros(len(nodes), bool)
     tied = ~better
     for rank, (now, to_beat) in enumerate(zip(layout.score(), aim.score, strict=False)):
-        if rank in scores:
-            better |= tied & (scores[rank] < to_beat)
-            tied &= scores[rank] == to_beat
+        if rank in wants:
+            scores = _rank_after(layout, rank, wants[rank], (group, arrived, left), nodes)
+            better |= tied & (scores < to_beat)
+            if not (tied := tied & (scores == to_beat)).any():
+                return better
         elif now != to_beat:
             return better | tied if now < to_beat else better
     return better | tied if aim.or_equal else better
+
+
+def _best_scoring(layout: Layout, group: int, aim: Aim, nodes: Numbers) -> Numbers | None:
+    """Narrowed down rank by rank. None if even those miss the aim."""
+    wants, ahead = _by_rank(layout, group), False
+    for rank, best in enumerate(layout.score()):
+        if rank in wants:
+            scores = _rank_after(layout, rank, wants[rank], (group, 1, 0), nodes)
+            nodes = nodes[scores == (best := int(scores.min()))]
+        if not ahead and rank < len(aim.score):
+            if best > aim.score[rank]:
+                return None
+            ahead = best < aim.score[rank]
+    return nodes if ahead or aim.or_equal else None
 
 
 def relocate(layout: Layout, group: int, source: int, aim: Aim) -> Undo | None:
@@ -94,33 +123,37 @@ def put_down(layout: Layout, group: int, aim: Aim, *lifted: Cell) -> Undo | None
     candidates = problem.destinations[group] & fits(problem.capacity.needs[group], layout.room)
     if aim.nodes is not None:
         candidates &= aim.nodes
-    if not candidates.any():
-        return None
-    scores = scores_after(layout, group, 1, 0)
-    candidates &= meeting(aim, layout, scores)
+    nodes = candidates.nonzero()[0]
     for guard in problem.guards_involving[group]:
         if guard.group == group:
-            candidates &= layout.guarded[guard].admits(guard.bound.weights.get(group, 0))
-    reluctance = problem.unwelcome[group].view(np.int8).copy()
-    if aim.thrifty:
-        reluctance[[node for node, delta in layout.deltas[group].items() if delta < 0]] = -1
-
-    keys: list[NDArray[Any]] = [*scores.values(), reluctance]
+            nodes = nodes[layout.guarded[guard].admits(guard.bound.weights.get(group, 0), nodes)]
     for _ in range(_TARGETS_TRIED):
-        nodes = candidates.nonzero()[0]
-        if not nodes.size:
+        if not nodes.size or (target := _best(layout, group, aim, nodes)) is None:
             break
-        for key in keys:
-            values = key[nodes]
-            nodes = nodes[values == values.min()]
-        target = int(nodes[aim.appeal(layout, group, nodes).argmax()])
         undo = {(group, target): layout.delta(group, target)}
         layout.shift(group, target, 1)
         if aim.met(layout) and layout.is_legal([*lifted, *undo]):
             return undo
         layout.shift(group, target, -1)
-        candidates[target] = False
+        nodes = nodes[nodes != target]
     return None
+
+
+def _best(layout: Layout, group: int, aim: Aim, candidates: Numbers) -> int | None:
+    if (nodes := _best_scoring(layout, group, aim, candidates)) is None:
+        return None
+    reluctance = layout.problem.unwelcome[group].view(np.int8).copy()
+    if aim.thrifty:
+        reluctance[[node for node, delta in layout.deltas[group].items() if delta < 0]] = -1
+    values = reluctance[nodes]
+    nodes = nodes[values == values.min()]
+    return most_appealing(layout, group, nodes, aim.appeal)
+
+
+def most_appealing(layout: Layout, group: int, nodes: Numbers, appeal: Appeal) -> int:
+    if (stride := len(nodes) // _COMPARED) > 1:  # Any of them will do, so a sample is enough.
+        nodes = nodes[(group + len(nodes)) % stride :: stride]
+    return int(nodes[appeal(layout, group, nodes).argmax()])
 
 
 def bulk(layout: Layout, group: int) -> float:

@@ -1,12 +1,12 @@
 """No node is too full, or too far from the mean."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from trimtab.model.goals import BalanceSettings
-from trimtab.planning.bounds import UNLIMITED, Rank, Want
+from trimtab.planning.bounds import Mask, Rank, Want
 from trimtab.planning.census import Census
 from trimtab.planning.goals.loads import load_of, share_of
 
@@ -18,16 +18,30 @@ def balance(settings: BalanceSettings, census: Census) -> Iterator[Rank]:
 
 def _want(resource: str, settings: BalanceSettings, census: Census) -> Want:
     load, sizes = load_of(census, resource), census.allocatable(resource)
-    judged = census.open & (sizes > 0)
-    total = sum(sizes[judged].tolist()) or 1
-    # In percent, times the total.
-    low, high = 0, settings.max_utilization.get(resource, 100) * total
-    if deviation := settings.max_deviation.get(resource):
-        mean = 100 * sum(census.per_node(load.weights)[judged].tolist())
-        high = min(high, mean + deviation * total)
-        low = max(0, min(mean - deviation * total, high))
-    at_most = share_of(sizes, high, 100 * total)
-    at_least = np.minimum(-share_of(sizes, -low, 100 * total), at_most)
-    load = replace(load, at_least=at_least * judged, at_most=np.where(judged, at_most, UNLIMITED))
-    window = f"{low / total:.0f}% to" if low else "at most"
-    return Want(load, frozenset(load.weights), "nodes", f"{resource} {window} {high / total:.0f}%")
+    requested = census.per_node(load.weights)
+    ceiling, deviation = (
+        settings.max_utilization.get(resource),
+        settings.max_deviation.get(resource),
+    )
+    for pool in _pools(census, sizes > 0):
+        total = sum(sizes[pool].tolist())
+        # In percent, times the total.
+        low, high = 0, (ceiling or 100) * total
+        if deviation:
+            mean = 100 * sum(requested[pool].tolist())
+            high = min(high, mean + deviation * total)
+            low = max(0, min(mean - deviation * total, high))
+        load.at_most[pool] = at_most = share_of(sizes[pool], high, 100 * total)
+        load.at_least[pool] = np.minimum(-share_of(sizes[pool], -low, 100 * total), at_most)
+    texts = [f"at most {ceiling}%"] * bool(ceiling)
+    texts += [f"within {deviation} points of the mean"] * bool(deviation)
+    return Want(load, frozenset(load.weights), "nodes", f"{resource} {', '.join(texts)}")
+
+
+def _pools(census: Census, judged: Mask) -> Iterable[list[int]]:
+    """Taints set nodes apart for other pods, so each set of them has a mean of its own."""
+    pools = defaultdict(list)
+    for index in np.flatnonzero(census.open & judged).tolist():
+        lasting = (t for t in census.nodes[index].taints if not t.passing)
+        pools[frozenset(t for t in lasting if t.effect != "PreferNoSchedule")].append(index)
+    return pools.values()

@@ -36,14 +36,18 @@ def _refused(settings: RepairSettings, alike: Alike, census: Census) -> Iterator
     nodes = [_lasting(node, settings) for node in census.nodes]
 
     @cache
+    def refuses(rules: NodeRules, node: int) -> bool:
+        return bool(node_objection(rules, nodes[node]))
+
+    @cache
     def charges(rules: NodeRules) -> Numbers:
-        return np.array([bool(node_objection(rules, node)) for node in nodes], np.int64)
+        return np.array([refuses(rules, node) for node in range(len(nodes))], np.int64)
 
     def why(pod: Pod) -> str:
         return f"{node_objection(pod.rules.node, nodes[census.node_index[pod.node]])}"
 
     for (_, rules), groups in alike.items():
-        if any(node_objection(rules, nodes[node]) for group in groups for node in group.pods):
+        if any(refuses(rules, node) for group in groups for node in group.pods):
             toll = Toll({group.index: 1 for group in groups}, charges(rules), why)
             yield _want(groups, toll, "no pod on a node that refuses it")
 

@@ -36,7 +36,9 @@ def _own_constraints(census: Census, hard: bool) -> Iterator[Want]:
 
 def _by_default(census: Census, key: str, max_skew: int) -> Iterator[Want]:
     packing = census.extras.opened is not None
-    for workload, groups in census.workloads().items():
+    for workload, groups in census.workloads.items():
+        if sum(group.size for group in groups) < 2:
+            continue
         stated = {r.topology_key for group in groups for r in group.replacement.rules.spread}
         if _current(key) in map(_current, stated):
             continue

@@ -15,14 +15,13 @@ def survive(settings: SurviveSettings, census: Census) -> Iterator[Rank]:
 
 
 def _wants(settings: SurviveSettings, census: Census) -> Iterator[Want]:
-    for workload, members in census.workloads().items():
+    for workload, members in census.workloads.items():
         if not (groups := [group for group in members if group.role is not Role.WAITING]):
             continue
         replicas = sum(group.size for group in groups)
         # However they lie, some failure takes one of them.
         survivors = min(_least(workload, settings, replicas), replicas - 1)
-        domains = census.domains_open_to(groups, settings.topology_key)
-        if survivors and domains.names:
+        if survivors and (domains := census.domains_open_to(groups, settings.topology_key)).names:
             weights = {group.index: 1 for group in groups}
             bound = Bound(weights, domains, at_most=replicas - survivors)
             yield Want(bound, frozenset(weights), workload.key, f"{survivors} to survive")
@@ -30,6 +29,6 @@ def _wants(settings: SurviveSettings, census: Census) -> Iterator[Want]:
 
 def _least(workload: Workload, settings: SurviveSettings, replicas: int) -> int:
     least = workload.pods[0].annotations.get(names.MIN_SURVIVORS, "").strip()
-    if not has_form(least, "count or percentage"):
+    if not least or not has_form(least, "count or percentage"):
         least = str(settings.min_survivors)
     return -(-replicas * int(least[:-1]) // 100) if least.endswith("%") else int(least)

@@ -1,0 +1,71 @@
+"""Makes sure that a second run finds nothing, by making that run."""
+
+from trimtab.model.plan import Cut
+from trimtab.model.policy import Policy
+from trimtab.planning.deadline import Deadline
+from trimtab.planning.history import History
+from trimtab.planning.ordering import best_ordered, changes_of, may_have_more, problem_after
+from trimtab.planning.search import Search
+from trimtab.planning.unsteered import Unsteered
+from trimtab.planning.waves import Order, order_moves
+
+_ROUNDS = 3
+
+
+def settle(
+    search: Search, order: Order, policy: Policy, history: History, deadline: Deadline
+) -> Cut | None:
+    """Folds what it finds into the plan, each pod still moving once, or says what prevents that."""
+    layout, problem = search.layout, search.layout.problem
+    for _ in range(_ROUNDS):
+        if not _is_in_doubt(search, deadline):
+            return None
+        second = Search(problem_after(problem, order, policy, history), deadline)
+        more, _ = best_ordered(second, deadline)
+        known = problem.census.group_of
+        if not more.waves or not all(uid in known for uid in more.targets):
+            return None
+        score, before = layout.score(), layout.changes()
+        changes = changes_of(problem, order.targets | more.targets)
+        cut = Cut.ORDER
+        if all(_is_possible(search, *cell, delta) for cell, delta in changes.items()):
+            layout.become(changes)
+            if layout.moves > problem.allowance.total:
+                cut = Cut.EVICTIONS
+            elif (
+                layout.score() < score
+                and layout.is_legal(changes)
+                and not (merged := order_moves(layout)).stuck
+            ):
+                order.waves = merged.waves
+                continue
+        layout.become(before)
+        return cut
+    return Cut.EFFORT
+
+
+def _is_in_doubt(search: Search, deadline: Deadline) -> bool:
+    """A proof is about today's domains and room, and the moves themselves can change those."""
+    layout = search.layout
+    if search.is_huge or search.gave_up or not 0 < layout.moves < layout.problem.allowance.total:
+        return False
+    if not any(penalty > 0 for penalty in layout.score()) or deadline.passed():
+        return False
+    return search.is_small or may_have_more(search) or not search.proof.is_best(layout)
+
+
+def _is_possible(search: Search, group: int, node: int, delta: int) -> bool:
+    """The second run may be free to move pods that the first is not."""
+    problem = search.layout.problem
+    return group in problem.movable and -delta <= len(problem.movable[group].get(node, ()))
+
+
+def settle_unsteered(
+    search: Search, order: Order, policy: Policy, history: History, deadline: Deadline
+) -> Cut | None:
+    """Where each replacement lands is the scheduler's choice, so nothing can be folded in."""
+    if not _is_in_doubt(search, deadline):
+        return None
+    second = Search(problem_after(search.layout.problem, order, policy, history), deadline)
+    tainting = policy.execution.steering == "Taint"
+    return Cut.ORDER if Unsteered(second, deadline, tainting).order().waves else None
