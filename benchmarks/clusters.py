@@ -27,6 +27,9 @@ class Recipe:
     """Whether nodes come in three sizes."""
     realistic: bool = False
     """Spread constraints, anti-affinity, a tainted pool, zonal volumes, budgets and DaemonSets."""
+    volumes: bool = True
+    singles: bool = True
+    """Whether some workloads have one replica, which stays where it is."""
 
 
 @dataclass
@@ -80,6 +83,7 @@ class Cluster:
         pods = (PODS_PER_NODE - len(self.agents)) * self.recipe.nodes
         while pods > 0:
             replicas = min(200, pods, 1 + int(dice.lognormvariate(1.2, 1.3)))
+            replicas = max(replicas, 2 - self.recipe.singles)
             cpu = dice.choice([50, 100, 200, 250, 500, 500, 1000, 2000])
             workload = Workload(f"app{pods}", replicas, cpu, cpu * dice.choice([1, 2, 4, 4]))
             if self.recipe.realistic:
@@ -92,7 +96,7 @@ class Cluster:
             workload.spread = dice.choice(["DoNotSchedule", "ScheduleAnyway"])
         workload.pooled = dice.random() < 0.1
         workload.apart = dice.random() < 0.1 and workload.replicas <= self.recipe.nodes // 25
-        workload.volumes = dice.random() < 0.05 and workload.replicas < 20
+        workload.volumes = dice.random() < 0.05 and workload.replicas < 20 and self.recipe.volumes
         workload.budget = dice.random() < 0.5 and workload.replicas > 1
 
     def _place(self, dice, nodes, workloads):

@@ -1,61 +1,109 @@
-"""Times whole `trimtab plan` processes, and prints the table in docs/performance.md."""
+"""Measures whole `trimtab` processes, and prints the tables in docs/performance.md."""
 
 import argparse
+import copy
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
-from clusters import HOST, ZONE, Recipe, objects
+import peer
 
-ALL = 1_000_000
-JOBS = {
-    "lost-zone": (Recipe(500, 0.7, lost_zone=True), [ZONE], ALL),
-    "crowded": (Recipe(100, 0.9, bunching=0.3), [HOST], ALL),
-    "rules": (Recipe(500, 0.7, lost_zone=True, bunching=0.1, rules=True), [ZONE, HOST], ALL),
-    "everyday": (Recipe(500, 0.7, lost_zone=True, bunching=0.1, rules=True), [ZONE, HOST], 50),
+from clusters import HOST, Cluster, Recipe
+from measuring import ALL_GOALS, BY_ZONE, NO_LIMIT, policy, timed
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+PEER_SECONDS = 60
+REALISTIC = Recipe(5000, 0.55, bunching=0.05, realistic=True)
+PLAIN = {
+    "spread": (Recipe(5000, 0.7, lost_zone=True, mixed=False), BY_ZONE),
+    "balance": (
+        Recipe(5000, 0.8, lost_zone=True, mixed=False),
+        [{"balance": {"maxUtilization": {"cpu": 60}}}],
+    ),
+    "pack": (Recipe(5000, 0.45, mixed=False, singles=False), [{"pack": {}}]),
 }
 
 
-def measure(name, seed, folder):
-    recipe, keys, limit = JOBS[name]
-    dump, policy, plan = (folder / f"{name}.{part}.json" for part in ("dump", "policy", "plan"))
-    dump.write_text(json.dumps({"kind": "List", "items": list(objects(recipe, seed))}))
-    spec = {"goals": [{"spread": {"topologyKeys": keys}}], "limits": {"maxEvictions": limit}}
-    head = {"apiVersion": "trimtab.dev/v1alpha1", "kind": "RebalancePolicy"}
-    policy.write_text(json.dumps(head | {"spec": spec}))
-    command = [sys.executable, "-m", "trimtab", "plan", "-f", dump, "--policy", policy, "-ojson"]
-    with plan.open("w") as output:
+def table(header, rows):
+    print("|", " | ".join(header), "|")
+    print("|---" * len(header) + "|")
+    for row in rows:
+        print("|", " | ".join(row), "|", flush=True)
+    print()
+
+
+def plan(cluster, goals, limit, folder):
+    dump, rules = folder / "dump.json", folder / "policy.json"
+    dump.write_text(json.dumps({"kind": "List", "items": list(cluster.objects())}))
+    rules.write_text(json.dumps(policy(goals, limit)))
+    return timed(["plan", "-f", dump, "--policy", rules], folder / "plan.json")
+
+
+def row(name, result, seconds, megabytes):
+    counts = (f"{result[field]:,}" for field in ("nodes", "pods", "evictions", "lowerBound"))
+    scores = ("{before:,} to {after:,} ({bound:,})".format(**goal) for goal in result["goals"])
+    proved = "yes" if result["optimal"] else "no"
+    return [name, *counts, "; ".join(scores), proved, f"{seconds:.1f}", f"{megabytes:.0f}"]
+
+
+def plan_rows(folder, seed):
+    example = ["plan", "-f", EXAMPLES / "scale-up.yaml", "--policy", EXAMPLES / "policy.yaml"]
+    yield row("example", *timed(example, folder / "plan.json"))
+    crowded = Cluster(Recipe(100, 0.9, bunching=0.3), seed)
+    yield row("crowded", *plan(crowded, [{"spread": {"topologyKeys": [HOST]}}], NO_LIMIT, folder))
+    for name, (recipe, goals) in PLAIN.items():
+        for nodes in (500, 5000):
+            cluster = Cluster(replace(recipe, nodes=nodes), seed)
+            yield row(name, *plan(cluster, goals, NO_LIMIT, folder))
+    for nodes in (500, 5000):
+        cluster = Cluster(replace(REALISTIC, nodes=nodes), seed)
+        yield row("everyday", *plan(cluster, ALL_GOALS, 50, folder))
+        yield row("realistic", *(measured := plan(cluster, ALL_GOALS, NO_LIMIT, folder)))
+        cluster.carry_out(measured[0]["moves"])
+        yield row("settled", *plan(cluster, ALL_GOALS, NO_LIMIT, folder))
+
+
+def peer_rows(folder, seed):
+    for name, (recipe, goals) in PLAIN.items():
+        cluster = Cluster(replace(recipe, nodes=500), seed)
+        result, seconds, _ = plan(cluster, goals, NO_LIMIT, folder)
         started = time.monotonic()
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=output).pid, 0)
-        seconds = time.monotonic() - started
-    if status:
-        sys.exit(f"{name} failed")
-    result = json.loads(plan.read_text())
-    return [
-        *(f"{result[field]:,}" for field in ("nodes", "pods", "evictions", "lowerBound")),
-        "{before:,} to {after:,}".format(**result["goals"][0]),
-        "yes" if result["optimal"] else "no",
-        f"{seconds:.1f}",
-        f"{usage.ru_maxrss / 1024:.0f}",
-    ]
+        theirs = peer.solve(name, cluster, PEER_SECONDS)
+        runs = (
+            ("Trimtab", result["moves"], seconds),
+            ("Rebalancer", theirs, time.monotonic() - started),
+        )
+        for solver, moves, taken in runs:
+            (after := copy.deepcopy(cluster)).carry_out(moves)
+            distance = f"{peer.distance(name, cluster):,} to {peer.distance(name, after):,}"
+            valid = "yes" if peer.is_valid(after) else "no"
+            yield [name, solver, f"{len(moves):,}", distance, valid, f"{taken:.1f}"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=list(JOBS), help=" ".join(JOBS))
+    parts = ["plans", "peer", "live"]
+    parser.add_argument("parts", nargs="*", default=parts, help=" ".join(parts))
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--keep", type=Path, help="a folder to leave the dumps and plans in")
     options = parser.parse_args()
-    print("| Job | Nodes | Pods | Evictions | Lower bound | Score | Proved | Seconds | MB |")
-    print("|---" * 9 + "|")
     with tempfile.TemporaryDirectory() as scratch:
-        for name in options.jobs:
-            row = measure(name, options.seed, options.keep or Path(scratch))
-            print("|", " | ".join([name, *row]), "|", flush=True)
+        folder = Path(scratch)
+        if "plans" in options.parts:
+            header = "Job,Nodes,Pods,Evictions,At least,Scores (bound),Proved,Seconds,MB"
+            table(header.split(","), plan_rows(folder, options.seed))
+        if "peer" in options.parts and not find_spec("rebalancer"):
+            print("No peer: with Python 3.12 or newer, pip install '.[peer]'", file=sys.stderr)
+        elif "peer" in options.parts:
+            header = "Job,Solver,Moves,Distance,Valid,Seconds"
+            table(header.split(","), peer_rows(folder, options.seed))
+        if "live" in options.parts:
+            import live
+
+            table(["Live", "Measured"], live.rows(folder, 1000, options.seed))
 
 
 if __name__ == "__main__":

@@ -35,6 +35,29 @@ kind: ClusterRole
 metadata:
   name: trimtab-run
 rules:
+  # Without these watches, every wave lists the cluster again.
+  - apiGroups: [""]
+    resources:
+      - nodes
+      - pods
+      - namespaces
+      - replicationcontrollers
+      - persistentvolumeclaims
+      - persistentvolumes
+      - events
+    verbs: [watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes, volumeattachments]
+    verbs: [watch]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
@@ -88,9 +111,3 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  - apiGroups: [""]
-    resources: [nodes, pods]
-    verbs: [watch]
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [watch]

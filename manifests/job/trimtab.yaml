@@ -32,12 +32,14 @@ rules:
   - pods
   verbs:
   - list
+  - watch
 - apiGroups:
   - policy
   resources:
   - poddisruptionbudgets
   verbs:
   - list
+  - watch
 - apiGroups:
   - trimtab.dev
   resources:
@@ -60,6 +62,7 @@ rules:
   - events
   verbs:
   - list
+  - watch
 - apiGroups:
   - apps
   resources:
@@ -68,12 +71,14 @@ rules:
   - statefulsets
   verbs:
   - list
+  - watch
 - apiGroups:
   - batch
   resources:
   - jobs
   verbs:
   - list
+  - watch
 - apiGroups:
   - storage.k8s.io
   resources:
@@ -81,6 +86,7 @@ rules:
   - volumeattachments
   verbs:
   - list
+  - watch
 - apiGroups:
   - ''
   resources:

@@ -63,6 +63,7 @@ rules:
   - events
   verbs:
   - list
+  - watch
 - apiGroups:
   - apps
   resources:
@@ -71,12 +72,14 @@ rules:
   - statefulsets
   verbs:
   - list
+  - watch
 - apiGroups:
   - batch
   resources:
   - jobs
   verbs:
   - list
+  - watch
 - apiGroups:
   - storage.k8s.io
   resources:
@@ -84,6 +87,7 @@ rules:
   - volumeattachments
   verbs:
   - list
+  - watch
 - apiGroups:
   - ''
   resources:

@@ -122,6 +122,7 @@ class Cycle:
         name, policy = assignment.policy.name, assignment.policy.spec
         self._lease = lease = undo.enter_context(closing(Lease.acquire(self._api, self._stopped)))
         self._await_start(remove_leftovers(self._api, self._cluster).pods, policy)
+        undo.enter_context(self._cluster.following())
         snapshot = self._cluster.snapshot(policy)
         history = History.of(lease.record, name, snapshot.now, assignment.seniors)
         observer.saw(snapshot, history)

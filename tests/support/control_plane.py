@@ -47,6 +47,10 @@ class ControlPlane:
         self._processes = []
 
     def start(self):
+        self.start_storage()
+        self.start_controllers()
+
+    def start_storage(self):
         etcd = f"http://127.0.0.1:{free_port()}"
         self._launch(
             "etcd",
@@ -57,6 +61,8 @@ class ControlPlane:
             unsafe_no_fsync=True,
         )
         self._start_api_server(etcd)
+
+    def start_controllers(self):
         admin = self.kubeconfig("admin")
         quiet = {"secure_port": 0, "leader_elect": False}
         self._launch(

@@ -9,9 +9,14 @@ import urllib3
 
 
 class Kubelets:
-    def __init__(self, plane):
+    def __init__(self, plane, only_new=False):
         self._plane, self._running = plane, True
         self._started = set()
+        self._since = (
+            plane.call("GET", "/api/v1/pods?limit=1")["metadata"]["resourceVersion"]
+            if only_new
+            else 0
+        )
         self.reset()
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -27,7 +32,7 @@ class Kubelets:
     def _watch(self):
         while self._running:
             with suppress(urllib3.exceptions.HTTPError, OSError):
-                path = "/api/v1/pods?watch=true&resourceVersion=0"
+                path = f"/api/v1/pods?watch=true&resourceVersion={self._since}"
                 for line in self._plane.send("GET", path, preload_content=False):
                     event = json.loads(line)
                     if event.get("type") in ("ADDED", "MODIFIED", "DELETED"):

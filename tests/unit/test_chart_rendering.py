@@ -58,7 +58,7 @@ def test_roles_are_least_and_shrink_without_steering(tmp_path, kind):
         "leases",
         "rebalancepolicies",
     }
-    assert any(verb == "watch" for verb, _ in full) == (kind == "Deployment")
+    assert (("watch", "rebalancepolicies") in full) == (kind == "Deployment")
     webhooks = "mutatingwebhookconfigurations"
     assert full - unsteered == {
         ("patch", "pods"),

@@ -64,10 +64,10 @@ subjects:
 {{- $watched := ternary "[list, watch]" "[list]" (eq .Values.kind "Deployment") -}}
 - apiGroups: [""]
   resources: [nodes, pods]
-  verbs: {{ $watched }}
+  verbs: [list, watch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
-  verbs: {{ $watched }}
+  verbs: [list, watch]
 - apiGroups: [trimtab.dev]
   resources: [rebalancepolicies]
   verbs: {{ $watched }}
@@ -76,16 +76,16 @@ subjects:
   verbs: [patch]
 - apiGroups: [""]
   resources: [namespaces, replicationcontrollers, persistentvolumeclaims, persistentvolumes, events]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [apps]
   resources: [deployments, replicasets, statefulsets]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [batch]
   resources: [jobs]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [storage.k8s.io]
   resources: [csinodes, volumeattachments]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [""]
   resources: [pods/eviction, events]
   verbs: [create]

@@ -15,15 +15,12 @@ import kopf
 import structlog
 
 from trimtab.controller.changes import Changes
+from trimtab.controller.pod_watch import PODS, watch_pods
 from trimtab.kube.api import PAGE, Api, Resource
 from trimtab.kube.policy_store import POLICIES
 
-WATCHED = (
-    Resource("", "nodes"),
-    Resource("", "pods"),
-    Resource("policy", "poddisruptionbudgets"),
-    POLICIES,
-)
+_THROUGH_KOPF = (Resource("", "nodes"), Resource("policy", "poddisruptionbudgets"), POLICIES)
+WATCHED = (PODS, *_THROUGH_KOPF)
 _PLURAL_AT = {resource.path: resource.plural for resource in WATCHED}
 _STALE_AFTER_PERIODS = 3
 _RESTART_PAUSE = 2
@@ -46,6 +43,12 @@ class Watches:
         # Errors surface as stale watches, or end kopf and are logged below.
         logging.getLogger("kopf").addHandler(logging.NullHandler())
         self._thread.start()
+        arguments = (self._api, self._changes, self._period, self._stop, self._pods_opened)
+        threading.Thread(target=watch_pods, args=arguments, daemon=True).start()
+
+    def _pods_opened(self) -> None:
+        self._answered[PODS.plural] = time.monotonic()
+        self._opened.add(PODS.plural)
 
     def close(self) -> None:
         self._stop.set()
@@ -83,7 +86,7 @@ class Watches:
         async def on_event(type: str | None, event: Any, resource: Any, **_: Any) -> None:
             self._changes.saw(resource.plural, type, event["object"])
 
-        for each in WATCHED:
+        for each in _THROUGH_KOPF:
             kopf.on.event(each.group, each.version, each.plural, registry=registry)(on_event)
         login = self._api.login
         async with aiohttp.ClientSession(

@@ -1,7 +1,8 @@
 """Requests to the API server: raw JSON, a timeout on each, and errors that name what failed."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ PAGE = 500
 CONNECT_TIMEOUT = 5
 READ_TIMEOUT = 30
 ATTEMPTS = 4
+CONNECTIONS = 20
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
@@ -60,6 +62,7 @@ class _Details(msgspec.Struct):
 
 class Status(msgspec.Struct):
     message: str = ""
+    code: int = 0
     details: _Details = msgspec.field(default_factory=_Details)
 
 
@@ -97,11 +100,25 @@ class Response:
 
 class _ListMeta(msgspec.Struct):
     token: str = msgspec.field(default="", name="continue")
+    resource_version: str = msgspec.field(default="", name="resourceVersion")
 
 
-class _Page(msgspec.Struct):
+class Page(msgspec.Struct):
     items: list[msgspec.Raw] | None
     metadata: _ListMeta
+
+
+class _Versioned(msgspec.Struct):
+    metadata: _ListMeta
+
+
+class Change(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+    @property
+    def version(self) -> str:
+        return msgspec.json.decode(self.object, type=_Versioned).metadata.resource_version
 
 
 class _Access(msgspec.Struct):
@@ -113,7 +130,7 @@ class _AccessReview(msgspec.Struct):
 
 
 class ListExpiredError(ClusterError):
-    """The pages so far belong to a state that the API server has forgotten."""
+    """The pages or changes so far belong to a state that the API server has forgotten."""
 
 
 class Api:
@@ -122,6 +139,7 @@ class Api:
         self._pool: urllib3.PoolManager = RESTClientObject(login.configuration).pool_manager
         if login.host.startswith("https"):
             self._pool.connection_pool_kw["ssl_context"] = login.tls_context()
+        self._pool.connection_pool_kw["maxsize"] = CONNECTIONS
         self._agent = f"trimtab/{version('trimtab')}"
         if not login.configuration.verify_ssl:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
@@ -136,24 +154,40 @@ class Api:
         timeout: float = READ_TIMEOUT,
     ) -> Response:
         """One attempt. Raises only when no answer comes."""
+        with self._answer(verb, resource, body, query, media, timeout) as answer:
+            wait = answer.headers.get("Retry-After", "")
+            pause = int(wait) if wait.isdecimal() else None
+            return Response(f"{verb} {resource}", answer.status, answer.data, pause)
+
+    @contextmanager
+    def _answer(
+        self,
+        verb: str,
+        resource: Resource,
+        body: object,
+        query: Mapping[str, Any] | None,
+        media: str,
+        timeout: float,
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        """Its body has yet to be read."""
         host, action = self.login.host, f"{verb} {resource}"
         headers = {"Accept": JSON, "Content-Type": media, "User-Agent": self._agent}
         try:
-            answer = self._pool.request(
+            with self._pool.request(
                 _METHODS.get(verb, "GET"),
                 f"{host}{resource.path}?{urlencode(query or {})}",
                 body=None if body is None else msgspec.json.encode(body),
                 headers=headers | {"Accept-Encoding": "gzip"} | self.login.credentials(),
                 timeout=urllib3.Timeout(connect=CONNECT_TIMEOUT, read=timeout),
                 retries=False,
-            )
+                preload_content=False,
+            ) as answer:
+                yield answer
         except (urllib3.exceptions.HTTPError, OSError) as error:
             cause = error.__cause__ or error
             raise ClusterError(f"cannot {action}: no answer from {host} ({cause})") from None
         except ValueError:  # Its text would quote the token.
             raise ClusterError(f"cannot {action}: the credentials are malformed") from None
-        wait = answer.headers.get("Retry-After", "")
-        return Response(action, answer.status, answer.data, int(wait) if wait.isdecimal() else None)
 
     def insist(
         self,
@@ -197,13 +231,49 @@ class Api:
             raise ForbiddenError(f"not allowed to {verb} {resource}")
 
     def items(self, resource: Resource, **selectors: str) -> Iterator[msgspec.Raw]:
+        return (item for page in self.pages(resource, **selectors) for item in page.items or ())
+
+    def pages(self, resource: Resource, **selectors: str) -> Iterator[Page]:
         query = {"limit": PAGE, **selectors}
         while True:
             response = self.insist("list", resource, query=query)
             if response.code == 410:
                 raise ListExpiredError(f"cannot {response.action}: the list expired between pages")
-            page = response.decoded(_Page)
-            yield from page.items or ()
+            yield (page := response.decoded(Page))
             if not page.metadata.token:
                 return
             query["continue"] = page.metadata.token
+
+    def watch(
+        self,
+        resource: Resource,
+        since: str,
+        seconds: int,
+        opened: Callable[[], None] = lambda: None,
+        /,
+        **selectors: str,
+    ) -> Iterator[Change]:
+        """Until the API server ends it, after `seconds`."""
+        action = f"watch {resource}"
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": since,
+            "timeoutSeconds": seconds,
+        }
+        with self._answer(
+            "watch", resource, None, query | selectors, JSON, seconds + CONNECT_TIMEOUT
+        ) as answer:
+            if answer.status == 410:
+                raise ListExpiredError(f"cannot {action}: the version has expired")
+            if answer.status != 200:
+                Response(action, answer.status, answer.data, None).checked()
+            opened()
+            for line in answer:
+                change = Response(action, 200, line, None).decoded(Change)
+                if change.type == "ERROR":
+                    status = Response(action, 200, bytes(change.object), None).status
+                    raise (ListExpiredError if status.code == 410 else ClusterError)(
+                        f"cannot {action}: {status.message}"
+                    )
+                yield change

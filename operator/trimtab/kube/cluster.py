@@ -1,8 +1,9 @@
 """The live cluster."""
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -11,14 +12,15 @@ import structlog
 from trimtab.execution.ports import Answer, Needs, Verdict
 from trimtab.kube import kinds
 from trimtab.kube.api import (
+    CONNECTIONS,
     MERGE_PATCH,
     STRATEGIC_PATCH,
     Api,
-    ListExpiredError,
     Resource,
     Response,
 )
 from trimtab.kube.kinds import Kind
+from trimtab.kube.mirror import Mirror
 from trimtab.model import names
 from trimtab.model.errors import ClusterError
 from trimtab.model.goals import MakeRoomSettings, RetireSettings
@@ -28,7 +30,6 @@ from trimtab.model.rules import Taint
 from trimtab.model.selectors import Selector
 from trimtab.model.snapshot import Snapshot
 
-_PROGRESS_EVERY = 10_000
 _NOT_SUCCEEDED = "status.phase!=Succeeded"
 _UNFINISHED = f"{_NOT_SUCCEEDED},status.phase!=Failed"
 # With a uid in it, a patch fails on a namesake with 409 or 422.
@@ -42,20 +43,38 @@ log = structlog.get_logger()
 class LiveCluster:
     def __init__(self, api: Api) -> None:
         self._api = api
+        self._mirrors: dict[tuple[Kind, str], Mirror] | None = None
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """Meanwhile only the first snapshot lists the cluster. Later ones read what has changed."""
+        self._mirrors = {}
+        try:
+            yield
+        finally:
+            self._mirrors = None
 
     def snapshot(self, policy: Policy = _DEFAULTS) -> Snapshot:
         """With what the policy's goals need to know besides."""
-        with kinds.collector_paused():
+        mirrors = {} if self._mirrors is None else self._mirrors
+        with kinds.collector_paused(), ThreadPoolExecutor(CONNECTIONS) as pool:
+            known = {key: pool.submit(mirror.current) for key, mirror in mirrors.items()}
+
+            def read(kind: Kind, fields: str = "") -> list[Any]:
+                if (kind, fields) in known:
+                    return known[kind, fields].result()
+                mirrors[kind, fields] = Mirror(self._api, kind, fieldSelector=fields)
+                return mirrors[kind, fields].current()
+
             # Pods first: whatever a pod refers to is older than it, and so is in a later list.
             retire = policy.goal(RetireSettings)
-            phases = _NOT_SUCCEEDED if retire and retire.failed else _UNFINISHED
-            pods = self._list(kinds.PODS, fieldSelector=phases)
+            pods = read(kinds.PODS, _NOT_SUCCEEDED if retire and retire.failed else _UNFINISHED)
             wanted = [kinds.NODES, kinds.NAMESPACES, kinds.BUDGETS, *kinds.OWNERS]
             wanted += kinds.STORAGE if any(pod.claims for pod in pods) else ()
-            others = [item for kind in wanted for item in self._list(kind)]
+            others = [item for kind in wanted for item in read(kind)]
             if policy.goal(MakeRoomSettings) and not all(pod.node for pod in pods):
                 for reason in names.SCALE_UP_REASONS:
-                    others += self._list(kinds.EVENTS, fieldSelector=f"reason={reason}")
+                    others += read(kinds.EVENTS, f"reason={reason}")
             listed = [(kind.group, kind.name) for kind in kinds.OWNERS]
             return Snapshot.of([*pods, *others], time.time(), listed)
 
@@ -111,22 +130,7 @@ class LiveCluster:
         return found[0] if found else None
 
     def _list(self, kind: Kind, namespace: str = "", **selectors: str) -> list[Any]:
-        with suppress(ListExpiredError):
-            return self._list_once(kind, namespace, selectors)
-        return self._list_once(kind, namespace, selectors)
-
-    def _list_once(self, kind: Kind, namespace: str, selectors: dict[str, str]) -> list[Any]:
-        found = []
-        for raw in self._api.items(Resource(kind.group, kind.plural, namespace), **selectors):
-            try:
-                found.append(kind.read(raw))
-            except ValueError as error:
-                raise ClusterError(
-                    f"cannot make sense of one of the {kind.plural}: {error}"
-                ) from None
-            if len(found) % _PROGRESS_EVERY == 0:
-                log.info("reading the cluster", **{kind.plural: len(found)})
-        return found
+        return Mirror(self._api, kind, namespace, **selectors).current()
 
     def evict(self, pod: Pod, dry_run: bool) -> Answer:
         eviction = {

@@ -1,7 +1,9 @@
 """Snapshots from the output of `kubectl get -o yaml|json`."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -25,6 +27,7 @@ from trimtab.model.snapshot import Snapshot
 
 LARGEST_JSON = 2048 * MIB
 LARGEST_YAML = 256 * MIB
+SLOW_YAML = 4 * MIB
 SUFFIXES = (".json", ".yaml", ".yml")
 COMMAND = f"kubectl get {','.join(kind.plural for kind in KINDS)} -A -o json"
 _is_namespace_name = lru_cache(re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?").fullmatch)
@@ -113,11 +116,15 @@ class _Dump:
         self.seen: set[Kind] = set()
         self.kinds_named: set[str] = set()
         self._name = ""
+        self._counts: Counter[str] = Counter()
 
     def read(self, source: str) -> None:
         self._name = display_name(source)
         text = read_text(source, LARGEST_JSON)
         try:
+            if head := _sole_head(text):
+                self._add(msgspec.Raw(), _Head(), head)
+                return
             documents = self._documents(text)
             if not documents:
                 raise InputError(f"{self._name} is empty")
@@ -134,10 +141,14 @@ class _Dump:
             return json_documents(text, self._name)
         if len(text) > LARGEST_YAML:
             raise InputError(f"{self._name} is over {LARGEST_YAML // MIB} MiB of YAML; use -o json")
+        if len(text) > SLOW_YAML:
+            log.warning(
+                f"{self._name} is large, and YAML takes seconds per thousand pods; use -o json"
+            )
         return [msgspec.Raw(msgspec.json.encode(each)) for each in yaml_documents(text, self._name)]
 
-    def _add(self, raw: msgspec.Raw, enclosing: _Head) -> None:
-        head = _HEADS.decode(raw)
+    def _add(self, raw: msgspec.Raw, enclosing: _Head, head: _Head | None = None) -> None:
+        head = head or _HEADS.decode(raw)
         meta = head.metadata or _Identity()
         # Items of a list that came straight from the API say neither kind nor version.
         name = head.kind or enclosing.kind.removesuffix("List")
@@ -172,9 +183,17 @@ class _Dump:
             return False
         if not (pod.name and _is_namespace_name(pod.namespace)):
             return False
-        self.seen.add(kinds.PODS)
-        self.kinds_named.add("Pod")
-        return self.objects.setdefault(("Pod", pod.namespace, pod.name), pod) is pod
+        if (
+            not self._counts["Pod"]
+            or self.objects.setdefault(("Pod", pod.namespace, pod.name), pod) is not pod
+        ):
+            return False
+        self._count(kinds.PODS)
+        return True
+
+    def _count(self, kind: Kind) -> None:
+        self._counts[kind.name] += 1
+        kind.check_count(self._counts[kind.name], "the dump")
 
     def _keep(self, kind: Kind, meta: _Identity, raw: msgspec.Raw) -> None:
         if not meta.name:
@@ -187,8 +206,18 @@ class _Dump:
         except ValueError as error:
             raise InputError(f"{self._name}: {title}: {error}") from None
         key = (kind.name, meta.namespace or "default", meta.name)
+        if key not in self.objects:
+            self._count(kind)
         if self.objects.setdefault(key, item) != item:
             raise InputError(f"{self._name}: {title} appears twice, and the copies differ")
+
+
+def _sole_head(text: str) -> _Head | None:
+    """The usual dump, one List in JSON, needs only one pass to find its items."""
+    with suppress(msgspec.DecodeError):
+        if is_json(text) and (head := _HEADS.decode(text)).kind == "List":
+            return head
+    return None
 
 
 def _is_array(raw: msgspec.Raw) -> bool:

@@ -1,6 +1,7 @@
 """The kinds of object that a snapshot is made of."""
 
 import gc
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 import msgspec
 
 from trimtab.kube import convert, wire
+from trimtab.model.errors import InputError
 from trimtab.model.objects import ClusterObject
 
 
@@ -20,18 +22,28 @@ class Kind:
     plural: str
     shape: type
     convert: Callable[[Any], ClusterObject]
+    most: float = math.inf
+
+    def check_count(self, count: int, holder: str) -> None:
+        if count > self.most:
+            raise InputError(
+                f"{holder} has more than {self.most:,} {self.plural}, which is the limit"
+            )
+
+    def decode(self, raw: msgspec.Raw | bytes) -> Any:
+        return msgspec.json.decode(raw, type=self.shape)
 
     def read(self, raw: msgspec.Raw | bytes) -> ClusterObject:
         """Raises ValueError, with the field's path, if the JSON is no such object."""
-        return self.convert(msgspec.json.decode(raw, type=self.shape))
+        return self.convert(self.decode(raw))
 
 
 def _owner(name: str, group: str) -> Kind:
     return Kind(name, group, f"{name.lower()}s", wire.Owner, partial(convert.owner, group, name))
 
 
-NODES = Kind("Node", "", "nodes", wire.Node, convert.node)
-PODS = Kind("Pod", "", "pods", wire.Pod, convert.pod)
+NODES = Kind("Node", "", "nodes", wire.Node, convert.node, most=15_000)
+PODS = Kind("Pod", "", "pods", wire.Pod, convert.pod, most=450_000)
 NAMESPACES = Kind("Namespace", "", "namespaces", wire.Namespace, convert.namespace)
 BUDGETS = Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets", wire.Budget, convert.budget)
 CLAIMS = Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", wire.Claim, convert.claim)

@@ -108,6 +108,8 @@ class Census:
         self.open = np.array([not closed_because(node, node_scope) for node in self.nodes], bool)
         self._admitting: dict[object, Mask] = {}
         self._partitions: dict[object, Partition] = {}
+        self._open_to: dict[Group, tuple[Sequence[Group], list[Mask], list[int]]] = {}
+        """By the first of some groups: them, where they are admitted, and where else they run."""
         self._count_pods()
 
     def _count_pods(self) -> None:
@@ -235,15 +237,19 @@ class Census:
 
     def domains_open_to(self, groups: Sequence[Group], key: str, in_use: bool = False) -> Partition:
         """For a key of the policy: the domains that the groups are in or could enter."""
-        masks = {id(mask): mask for mask in map(self.admitting, groups)}
-        usual = self._domains_of(tuple(masks.values()), key, in_use)
-        seats = {node for group in groups for node in group.pods}
-        beyond = sorted(
+        if (known := self._open_to.get(groups[0])) is None or known[0] != groups:
+            masks = list({id(mask): mask for mask in map(self.admitting, groups)}.values())
+            seats = [node for group in groups for node in group.pods]
+            strays = [node for node in seats if not masks[0][node]]
+            known = self._open_to[groups[0]] = groups, masks, sorted(set(strays))
+        _, masks, strays = known
+        usual = self._domains_of(masks, key, in_use)
+        beyond = [
             n
-            for n in seats
+            for n in strays
             if usual.of_node[n] == OUTSIDE and self.nodes[n].topology(key) is not None
-        )
-        return self._domains_of(tuple(masks.values()), key, in_use, *beyond) if beyond else usual
+        ]
+        return self._domains_of(masks, key, in_use, *beyond) if beyond else usual
 
     def _domains_of(self, masks: Sequence[Mask], key: str, in_use: bool, *more: int) -> Partition:
         if (signature := (key, in_use, frozenset(map(id, masks)), more)) not in self._partitions:

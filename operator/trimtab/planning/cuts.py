@@ -20,11 +20,7 @@ def cuts_of(
     limits, layout = policy.limits, search.layout
     if trouble := turmoil(layout.problem.census.snapshot, limits):
         yield Cut.UNHEALTHY_NODES, trouble
-    elif limit := (
-        layout.problem.allowance.limit
-        if Cut.EVICTIONS in known
-        else _binding_limit(search, deadline, steered)
-    ):
+    elif limit := _binding_limit(search, deadline, steered, Cut.EVICTIONS in known):
         most = msgspec.to_builtins(limits)[limit]
         yield Cut.EVICTIONS, f"limits.{limit} ({most}) allows no more"
     if deadline.hit:
@@ -39,7 +35,7 @@ def cuts_of(
         )
 
 
-def _binding_limit(search: Search, deadline: Deadline, steered: bool) -> str | None:
+def _binding_limit(search: Search, deadline: Deadline, steered: bool, known: bool) -> str | None:
     layout, allowance = search.layout, search.layout.problem.allowance
     unsettled = [part for part in search.proof.everything if not part.at_best(layout)]
     left = {allowance.limit: allowance.total - layout.moves}
@@ -51,9 +47,11 @@ def _binding_limit(search: Search, deadline: Deadline, steered: bool) -> str | N
         for cap in layout.caps_on(*cell):
             room = allowance.caps[cap] - layout.capped[cap]
             left[cap[0]] = min(room, left.get(cap[0], room))
-    if not (left and unsettled):
+    if not (left and (unsettled or known)):
         return None
     limit = min(left, key=left.__getitem__)
+    if known:
+        return limit
     # What is left may be too little for a swap, a chain, or all the pods of a node.
     problem, longest = layout.problem, layout.problem.max_in_flight
     if whole_nodes := problem.occupancy or problem.census.extras.waiting:

@@ -45,6 +45,7 @@ class Layout:
         """The evictions that count against each cap."""
         self._penalties = dict(problem.penalties)
         self._score = list(problem.score)
+        self._over_caps: set[Cap] = set()
         self._stale: set[Want] = set()
         self._price = self._unwelcome = 0
         self.assign(changes or {})
@@ -68,6 +69,8 @@ class Layout:
                 self._price += problem.price[pod.uid] if left > 0 else -problem.price[pod.uid]
             for cap in self.caps_on(group, node):
                 self.capped[cap] += left
+                over = self.capped[cap] > problem.allowance.caps[cap]
+                (self._over_caps.add if over else self._over_caps.discard)(cap)
         for want in problem.wants_counting[group]:
             self.meters[want].shift(group, node, arrived, left)
             self._stale.add(want)
@@ -171,11 +174,14 @@ class Layout:
             nodes.add(node)
         guards = {guard for group in groups for guard in self.problem.guards_involving[group]}
         return (
-            self.moves <= self.problem.allowance.total
-            and all(n <= self.problem.allowance.caps[cap] for cap, n in self.capped.items())
+            self.within_limits
             and not any(map(self._overfilled, nodes))
             and all(map(self._holds, guards))
         )
+
+    @property
+    def within_limits(self) -> bool:
+        return self.moves <= self.problem.allowance.total and not self._over_caps
 
     def _overfilled(self, node: int) -> bool:
         if min(self.room[:, node].tolist()) >= 0:

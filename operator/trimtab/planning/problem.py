@@ -1,9 +1,9 @@
 """Everything that a search needs: what is wanted, what may move, and where to."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
-from itertools import chain
+from functools import cache, cached_property, partial, reduce
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class Problem:
         extras = _extras(snapshot, policy, claimants.pods, opened)
         census = Census(placement, policy.scope.node_selector.selector(), extras)
         goals = list(goals_of(policy, census))
-        origin = _meters(census, goals)
+        origin = _meters(census, goals, {})
         protection = Protection(snapshot, policy, history)
         refusals = _refusals(census, protection, origin) | claimants.refusals
         staying = {*refusals, *history.moved}
@@ -98,7 +98,7 @@ class Problem:
         return replace(self, allowance=Allowance(len(self.price)))
 
     def with_goals(self, goals: Sequence[tuple[str, Sequence[Rank]]]) -> "Problem":
-        return replace(self, goals=goals, origin=_meters(self.census, goals))
+        return replace(self, goals=goals, origin=_meters(self.census, goals, self.origin))
 
     def surges(self, pod: Pod) -> bool:
         return surges(pod, self.census.snapshot, self.surge)
@@ -114,6 +114,14 @@ class Problem:
     @cached_property
     def _open_domains(self) -> dict[object, Numbers]:
         return {}
+
+    @cached_property
+    def wants_by_rank(self) -> Callable[[int], Mapping[int, list[Want]]]:
+        """Of those that count a group."""
+        counting, rank_of = self.wants_counting, self.rank_of.__getitem__
+        return cache(
+            lambda group: {r: list(wants) for r, wants in groupby(counting[group], rank_of)}
+        )
 
     def most_arrivals(self, group: int) -> int:
         found = self.census.groups[group]
@@ -305,9 +313,11 @@ def _extras(
     return extras
 
 
-def _meters(census: Census, goals: Sequence[tuple[str, Sequence[Rank]]]) -> dict[Want, Meter]:
+def _meters(
+    census: Census, goals: Sequence[tuple[str, Sequence[Rank]]], known: Mapping[Want, Meter]
+) -> dict[Want, Meter]:
     wants = (want for _, ranks in goals for rank in ranks for want in rank.wants)
-    return {want: meter_of(want.bound, census) for want in wants}
+    return {want: known.get(want) or meter_of(want.bound, census) for want in wants}
 
 
 def _refusals(

@@ -60,7 +60,10 @@ class Search:
         return self._cells > SOLVER_CELLS
 
     def descend(self) -> None:
-        self._spent_through = descend(self.layout, self.proof.floors, self._deadline, self._scarce)
+        floors = self.proof.floors
+        self._spent_through = descend(self.layout, floors, self._deadline, self._scarce, self._tidy)
+
+    def _tidy(self) -> None:
         # Constructions of several moves can leave some that were not needed in the end.
         several = self.proof.shared.wants or self._problem.census.extras.waiting
         if several and not self.proof.is_optimal(self.layout):

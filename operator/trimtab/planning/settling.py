@@ -30,7 +30,7 @@ def settle(
         cut = Cut.ORDER
         if all(_is_possible(search, *cell, delta) for cell, delta in changes.items()):
             layout.become(changes)
-            if layout.moves > problem.allowance.total:
+            if not layout.within_limits:
                 cut = Cut.EVICTIONS
             elif (
                 layout.score() < score

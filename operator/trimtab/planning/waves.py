@@ -13,6 +13,7 @@ from trimtab.planning.census import Role
 from trimtab.planning.layout import Layout
 from trimtab.planning.pacing import Pace, shares
 from trimtab.planning.rehearsal import Handover, carry_out, rehearse, start
+from trimtab.scheduling.filters import filter_for
 
 _SWAP_REHEARSALS = 3_000
 _RESHUFFLED_MOVES = 400
@@ -172,13 +173,15 @@ class _Sequencer:
         wave: list[Handover] = []
         pace, visited = Pace(), []
         while queue and len(wave) < self._problem.max_in_flight:
-            visited.append(group := heapq.heappop(queue)[1])
-            while len(wave) < self._problem.max_in_flight:
-                if not (handover := self._next_move(group, wave, pace, patient)):
-                    break
+            group = heapq.heappop(queue)[1]
+            if handover := self._next_move(group, wave, pace, patient):
                 wave.append(handover)
                 pace.add(self._shares[handover.old.uid])
                 self._take([handover])
+                if self._victims[group]:
+                    heapq.heappush(queue, self._urgency(group))
+            else:
+                visited.append(group)
         for group in visited:
             if self._victims[group]:
                 heapq.heappush(queue, self._urgency(group))
@@ -189,7 +192,7 @@ class _Sequencer:
     ) -> Handover | None:
         for pod in self._next_victims(group, pace):
             unblocks = self._node(pod) in self._crowded
-            for target in self._targets_for(pod):
+            for target in self._worth_rehearsing(pod, wave):
                 # Scarce room is first for the moves that free other scarce room.
                 if patient and not unblocks and target in self._crowded:
                     continue
@@ -209,6 +212,25 @@ class _Sequencer:
         apart = set(map(id, others))
         return [*(each for each in wave if id(each) not in apart), handover]
 
+    def _worth_rehearsing(self, pod: Pod, wave: Sequence[Handover]) -> Iterator[int]:
+        """The first target usually does. If not, the filters are set up once for all the others."""
+        first, *others = self._targets_for(pod)
+        yield first
+        if others and self._entangled(pod):
+            gone = [pod, *(each.old for each in wave if self._linked(pod, each.old))]
+            come = [each.new for each in wave if self._linked(pod, each.old)]
+            for old in gone:
+                self._placement.remove(old.uid)
+            for new in come:
+                self._placement.add(new)
+            objection = filter_for(self._census.group_of[pod.uid].replacement, self._placement)
+            others = [node for node in others if not objection(self._census.nodes[node])]
+            for new in come:
+                self._placement.remove(new.uid)
+            for old in gone:
+                self._placement.add(old)
+        yield from others
+
     def _targets_for(self, pod: Pod) -> Iterable[int]:
         targets = dict.fromkeys(self._targets[self._group(pod)])
         # A pod that is renewed in place needs no other room, and takes nobody else's.
@@ -223,11 +245,18 @@ class _Sequencer:
             pods = sorted(pods, key=lambda pod: self._node(pod) not in self._crowded)
         sources = set()
         for pod in pods:
-            if pod.node not in sources and pace.allows(self._shares[pod.uid]):
-                sources.add(pod.node)
+            if (origin := self._origin(pod)) not in sources and pace.allows(self._shares[pod.uid]):
+                sources.add(origin)
                 yield pod
                 if not (self._entangled(pod) or self._renews(pod)):
                     return
+
+    def _origin(self, pod: Pod) -> object:
+        """The same for pods whose leaving no rule can tell apart."""
+        if self._renews(pod):
+            return pod.node
+        guards = self._problem.guards_involving[self._group(pod)]
+        return tuple(guard.bound.domains.of_node[self._node(pod)] for guard in guards)
 
     def _take(self, handovers: Sequence[Handover]) -> None:
         for old, new, _ in handovers:

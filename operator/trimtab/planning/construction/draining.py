@@ -19,6 +19,8 @@ Amounts = NDArray[np.float64]
 # A batch ends after so many nodes in a row whose pods the others have no room for.
 _MISFITS = 50
 _GUESSING_NODES = 200
+# A sweep ends after trying so many pods in a row without emptying a node.
+_VAIN_TRIES = 1_000
 
 
 class Drainer:
@@ -30,6 +32,8 @@ class Drainer:
         self._rows = len(layout.problem.capacity.resources)
         self._bulk = cache(partial(bulk, layout))
         self._zone_of = cache(lambda zone: meter.bound.zones.array == zone)
+        self._prices_vary, self._vain = any(self._problem.price.values()), 0
+        self._dearest_of = cache(self._dearest)
         self._is_large = len(self._prices) > _GUESSING_NODES
         groups, nodes = self._problem.movable_seats
         tenant = np.isin(groups, list(meter.bound.weights))
@@ -39,15 +43,26 @@ class Drainer:
         )
 
     def run(self, floor: int) -> None:
-        """The last round goes by counts alone, as the first round of a second plan would."""
+        """If it gains nothing it has also gone by counts alone, as a second plan would."""
+        before = self._meter.penalty
         for thrifty in (True, False) if self._layout.moves else (False,):
-            penalty = None
-            while penalty != (penalty := self._meter.penalty) and penalty > floor:
-                for together in (True, False):
-                    for batch in self._batches(together):
-                        if self._deadline.passed() or self._meter.penalty <= floor:
-                            return
-                        self._empty(batch, thrifty, may_open=not together)
+            self._sweep(floor, thrifty, together=True)
+            self._sweep(floor, thrifty, together=False)
+            if self._meter.penalty < before:
+                return
+
+    def _sweep(self, floor: int, thrifty: bool, together: bool) -> None:
+        self._vain = 0
+        for batch in self._batches(together) if self._meter.penalty > floor else ():
+            before = self._meter.penalty
+            self._empty(batch, thrifty, may_open=not together)
+            self._vain *= self._meter.penalty == before
+            if self._deadline.passed() or self._meter.penalty <= floor or self._vain > _VAIN_TRIES:
+                return
+
+    def _dearest(self, group: int) -> int:
+        by_node = self._problem.movable[self._problem.census.groups[group].family]
+        return max((self._problem.price[pods[-1].uid] for pods in by_node.values()), default=0)
 
     def _headroom(self) -> Amounts:
         room = (self._layout.room - self._problem.reserve)[: self._rows]
@@ -80,8 +95,7 @@ class Drainer:
             return room * by_size, pods / self._prices[node]
 
         def dearest_victim(node: int) -> int:
-            pods = (self._problem.movable[group][node] for group in self._problem.residents[node])
-            return max((self._problem.price[each[-1].uid] for each in pods), default=0)
+            return max(map(self._dearest_of, self._liftable(node))) if self._prices_vary else 0
 
         in_use = Counter(dict(enumerate(self._meter.in_use_by_zone())))
         for _, equals in groupby(sorted(nodes, key=bargain), bargain):
@@ -159,6 +173,7 @@ class Drainer:
         for group, node in sorted(pods, key=lambda pod: -self._bulk(pod[0])):
             if node not in steps:
                 continue
+            self._vain += 1
             aim = Aim(layout.score()[: self._rank], True, targets, _alignment, thrifty)
             liftable = not self._deadline.passed() and layout.price_to_lift(group, node) is not None
             if liftable and (
@@ -185,7 +200,10 @@ class Drainer:
             nodes &= aim.nodes
         deltas = layout.deltas[group]
         homes = [node for node, delta in deltas.items() if delta < 0 and nodes[node]]
-        nodes[[*problem.census.groups[group].pods, *deltas]] = False
+        pods = problem.census.groups[group].pods
+        nodes[
+            [n for n in {**pods, **deltas} if n not in deltas or len(pods.get(n, ())) + deltas[n]]
+        ] = False
         if not (choice := np.array(homes) if homes and aim.thrifty else nodes.nonzero()[0]).size:
             return None
         target = most_appealing(layout, group, choice, _alignment)

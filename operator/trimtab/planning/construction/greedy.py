@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -25,18 +25,24 @@ Floors = Mapping[Want, int]
 _SOURCES_TRIED = 2
 
 
-def descend(layout: Layout, floors: Floors, deadline: Deadline, scarce: bool) -> int:
+def descend(
+    layout: Layout,
+    floors: Floors,
+    deadline: Deadline,
+    scarce: bool,
+    tidy: Callable[[], object] = lambda: None,
+) -> int:
     """Rank by rank, so that a later one cannot use up an earlier one's room.
 
-    Gives the last rank that moves were spent on.
+    It ends with a round that gains nothing, as a second plan would begin. Gives the last rank that
+    moves were spent on.
     """
-    last, ranks, idle = 0, len(layout.problem.ranks), 0
-    rank = 0
-    while idle < ranks:
-        idle += 1
-        if descend_rank(layout, rank, floors, deadline, scarce):
-            last, idle = max(last, rank), 0
-        rank = (rank + 1) % ranks
+    last, ranks = 0, range(len(layout.problem.ranks))
+    while gained := [
+        rank for rank in ranks if descend_rank(layout, rank, floors, deadline, scarce)
+    ]:
+        last = max(last, *gained)
+        tidy()
     return last
 
 

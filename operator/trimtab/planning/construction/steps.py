@@ -1,8 +1,7 @@
 """Moving one pod to the best node that may take it."""
 
 from collections.abc import Callable
-from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,29 +51,24 @@ def scores_after(
     """By rank, the score after a change to one of these nodes alone. Other ranks do not change."""
     return {
         rank: _rank_after(layout, rank, wants, (group, arrived, left), nodes)
-        for rank, wants in _by_rank(layout, group).items()
+        for rank, wants in layout.problem.wants_by_rank(group).items()
     }
-
-
-def _by_rank(layout: Layout, group: int) -> dict[int, list[Want]]:
-    ranks: dict[int, list[Want]] = {}
-    for want in layout.problem.wants_counting[group]:
-        ranks.setdefault(layout.problem.rank_of[want], []).append(want)
-    return ranks
 
 
 def _rank_after(
     layout: Layout, rank: int, wants: list[Want], change: tuple[int, int, int], nodes: Numbers
 ) -> Numbers:
-    others = layout.score()[rank] - sum(map(layout.penalty, wants))
-    return (
-        reduce(np.add, (layout.meters[w].penalties_after(*change, nodes) for w in wants)) + others
-    )
+    scores: Any = layout.score()[rank]
+    for want in wants:
+        scores = layout.meters[want].penalties_after(*change, nodes) + (
+            scores - layout.penalty(want)
+        )
+    return cast(Numbers, scores)
 
 
 def meeting(aim: Aim, layout: Layout, group: int, arrived: int, left: int, nodes: Numbers) -> Mask:
     """For each of the nodes, whether such a change to it would meet the aim."""
-    wants, better = _by_rank(layout, group), np.zeros(len(nodes), bool)
+    wants, better = layout.problem.wants_by_rank(group), np.zeros(len(nodes), bool)
     tied = ~better
     for rank, (now, to_beat) in enumerate(zip(layout.score(), aim.score, strict=False)):
         if rank in wants:
@@ -89,11 +83,11 @@ def meeting(aim: Aim, layout: Layout, group: int, arrived: int, left: int, nodes
 
 def _best_scoring(layout: Layout, group: int, aim: Aim, nodes: Numbers) -> Numbers | None:
     """Narrowed down rank by rank. None if even those miss the aim."""
-    wants, ahead = _by_rank(layout, group), False
+    wants, ahead = layout.problem.wants_by_rank(group), False
     for rank, best in enumerate(layout.score()):
         if rank in wants:
             scores = _rank_after(layout, rank, wants[rank], (group, 1, 0), nodes)
-            nodes = nodes[scores == (best := int(scores.min()))]
+            nodes = nodes[scores == (best := scores.item(scores.argmin()))]
         if not ahead and rank < len(aim.score):
             if best > aim.score[rank]:
                 return None
@@ -146,7 +140,7 @@ def _best(layout: Layout, group: int, aim: Aim, candidates: Numbers) -> int | No
     if aim.thrifty:
         reluctance[[node for node, delta in layout.deltas[group].items() if delta < 0]] = -1
     values = reluctance[nodes]
-    nodes = nodes[values == values.min()]
+    nodes = nodes[values == values[values.argmin()]]
     return most_appealing(layout, group, nodes, aim.appeal)
 
 
