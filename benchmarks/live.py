@@ -33,13 +33,14 @@ def fill(plane, cluster):
     def create(item):
         meta, namespaced = item["metadata"], item["kind"] not in ("Node", "PersistentVolume")
         owners = [
-            o | {"uid": uids.get(o["name"], o["uid"])} for o in meta.get("ownerReferences", ())
+            o | {"uid": uids.get((o["kind"], o["name"]), o["uid"])}
+            for o in meta.get("ownerReferences", ())
         ]
         metadata = {"name": meta["name"], "labels": meta.get("labels"), "ownerReferences": owners}
         path = collection(item["apiVersion"], f"{item['kind'].lower()}s", namespaced and "default")
-        uids[meta["name"]] = plane.call("POST", path, item | {"metadata": metadata})["metadata"][
-            "uid"
-        ]
+        uids[item["kind"], meta["name"]] = plane.call("POST", path, item | {"metadata": metadata})[
+            "metadata"
+        ]["uid"]
         if item["kind"] == "Pod":
             plane.call("PATCH", f"{path}/{meta['name']}/status", {"status": item["status"]})
 

@@ -69,6 +69,10 @@ def test_the_search_for_large_clusters_never_claims_too_much(seed, as_if_large):
 
     found, best = oracle.value_of(plan)[:2], oracle.best()[:2]
     assert found >= best
+    bounds = oracle.reported(score(plan, "bound"))
+    assert all(
+        bound <= least for bound, least in zip(bounds, oracle.reported(best[0]), strict=True)
+    )
     assert not plan.optimal or found == best
     assert found[0] != best[0] or plan.lower_bound <= best[1]
 

@@ -214,7 +214,7 @@ class _Dump:
 
 def _sole_head(text: str) -> _Head | None:
     """The usual dump, one List in JSON, needs only one pass to find its items."""
-    with suppress(msgspec.DecodeError):
+    with suppress(msgspec.DecodeError, RecursionError):
         if is_json(text) and (head := _HEADS.decode(text)).kind == "List":
             return head
     return None

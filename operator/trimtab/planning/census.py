@@ -80,7 +80,7 @@ class Group:
         tied = names.MIRROR in pod.annotations or (workload and workload.kind.endswith(_PER_NODE))
         return not (tied or pod.terminating or self.role is Role.FAILED)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(map(len, self.pods.values())) + len(self.waiting)
 

@@ -73,8 +73,12 @@ def _of_counts(problem: Problem, tally: Tally, groups: list[int]) -> list[int]:
     bound, penalty = tally.bound, tally.penalty
     spare: Counter[int] = Counter()
     for group in groups:
-        for node, pods in problem.movable[group].items():
-            spare[bound.domains.of_node[node]] += len(pods)
+        reach = problem.domains_open_to([problem.census.groups[group].heir], bound.domains)
+        # A pod that is tied to its own domain, as by a volume, can spare nothing.
+        tied = reach.item(0) if len(reach) == 1 else None
+        for node, pods in problem.movable[group].items() if len(reach) else ():
+            if (domain := bound.domains.of_node[node]) != tied:
+                spare[domain] += len(pods)
     open_domains = problem.domains_open_to(groups, bound.domains)
     # Of the empty domains, no more can be filled than there are pods to fill them.
     candidates = open_domains[: len(tally.counts) + spare.total()].tolist()
@@ -206,10 +210,31 @@ def _least_cover(problem: Problem, meter: OccupancyMeter, held: Mask) -> int:
     room, prices = problem.capacity.room, meter.bound.prices * ~held
     movable: Numbers = problem.most_room - room
     supply = movable + np.maximum(room - problem.reserve, 0) * problem.census.open
-    return max(
-        cheapest_cover(sum(movable[row].tolist()), supply[row].astype(float), prices)
-        for row in range(len(problem.capacity.resources))
+    return sum(
+        max(
+            cheapest_cover(
+                sum(movable[row, pool].tolist()), supply[row, pool].astype(float), prices[pool]
+            )
+            for row in range(len(problem.capacity.resources))
+        )
+        for pool in _pools(problem)
     )
+
+
+def _pools(problem: Problem) -> list[Mask]:
+    """Sets of nodes that no movable pod could cross between."""
+    reach: dict[int, Mask] = {}
+    for group, by_node in problem.movable.items():
+        mask = problem.destinations[problem.census.groups[group].heir]
+        if id(mask) not in reach:
+            reach[id(mask)] = mask.copy()
+        reach[id(mask)][list(by_node)] = True
+    pools: list[Mask] = []
+    for nodes in reach.values():
+        touched = [pool for pool in pools if (pool & nodes).any()]
+        pools = [pool for pool in pools if not (pool & nodes).any()]
+        pools.append(np.logical_or.reduce([nodes, *touched]))
+    return pools
 
 
 def moves_for_both(problem: Problem, coarse: Want, fine: Want) -> int:

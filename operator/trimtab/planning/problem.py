@@ -132,6 +132,17 @@ class Problem:
         return next((want for want in self.origin if isinstance(want.bound, Occupancy)), None)
 
     @cached_property
+    def emptiable(self) -> Mask:
+        """The nodes that packing would gain by, and whose tenants may all move."""
+        if not (self.occupancy and isinstance(bound := self.occupancy.bound, Occupancy)):
+            return np.zeros(len(self.census.nodes), bool)
+        groups, nodes = self.movable_seats
+        movable = np.bincount(
+            nodes[np.isin(groups, list(bound.weights))], minlength=len(bound.prices)
+        )
+        return np.asarray((self.census.per_node(bound.weights) == movable) & (bound.prices > 0))
+
+    @cached_property
     def reserve(self) -> Numbers:
         """By resource and node, the room that packing must leave free."""
         reserve, resources = np.zeros_like(self.capacity.room), self.capacity.resources

@@ -1,5 +1,6 @@
 """What no plan can beat: the least penalty of each want, and the fewest moves to get there."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, permutations, zip_longest
@@ -48,6 +49,7 @@ class Proof:
         self.shared = Part(list(problem.movable), [want for want in self._gains if want.shared])
         """The wants that are about nodes. It overlaps all the parts."""
         self.everything = [*self.parts, self.shared]
+        self._part_of = {want: part for part in self.everything for want in part.wants}
         self._pooled: dict[int, list[int]] = {}
         for part in self.everything:
             part.best_score = by_rank(problem, ((want, self.floors[want]) for want in part.wants))
@@ -104,12 +106,14 @@ class Proof:
         return self._pooled[rank]
 
     def _pool(self, rank: int) -> list[int]:
-        wants, rank_of = self._problem.ranks[rank].wants, self._problem.rank_of
-        by_part = [
-            [self._gains[w] for w in part.wants if rank_of[w] == rank and w not in self._free]
-            for part in self.everything
+        wants = self._problem.ranks[rank].wants
+        by_part: dict[Part, list[list[int]]] = defaultdict(list)
+        for want in wants:
+            if self._gains[want] and want not in self._free:
+                by_part[self._part_of[want]].append(self._gains[want])
+        pooled = [
+            sum(step) for each in by_part.values() for step in zip_longest(*each, fillvalue=0)
         ]
-        pooled = [sum(step) for curves in by_part for step in zip_longest(*curves, fillvalue=0)]
         if not any(want.shared for want in wants):  # The parts compete for the moves.
             pooled.sort(reverse=True)
         # One move, in any part, might let every Pending pod start.

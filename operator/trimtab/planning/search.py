@@ -22,6 +22,7 @@ Progress = Callable[[str, Layout], None]
 WHOLE_CELLS = 3_000
 FLOORS_CELLS = 60_000
 SOLVER_CELLS = 5_000_000
+PACKING_CELLS = 100_000
 _WHOLE = Effort(branches=500)
 _NEARBY = Effort(branches=50, keep_met=True)
 _FLOORS_BRANCHES = 200
@@ -31,6 +32,7 @@ _ATTEMPTS_FOR_NODES = 8
 _NEAR_ENOUGH = 0.01
 # A sweep gives up after this much work in a row with no gain.
 _WASTED_CELLS = 100_000
+_WASTED_PACKING = 20_000
 _BOUNDING_CELLS = 100_000
 _CELLS_PER_CALL = 150
 
@@ -57,7 +59,7 @@ class Search:
     @property
     def is_huge(self) -> bool:
         """Whether the solver would gain too little here for its time."""
-        return self._cells > SOLVER_CELLS
+        return self._cells > (PACKING_CELLS if self._problem.occupancy else SOLVER_CELLS)
 
     def descend(self) -> None:
         floors = self.proof.floors
@@ -196,7 +198,7 @@ class Search:
                     question = part, rank, attempt, self._fingerprint(scope)
                     if question in self._asked:
                         break
-                    if wasted > _WASTED_CELLS:
+                    if wasted > (_WASTED_PACKING if self._problem.occupancy else _WASTED_CELLS):
                         self.gave_up |= rank is not None
                         return
                     self._progress("solving a few nodes at a time", layout)

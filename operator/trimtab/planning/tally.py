@@ -92,6 +92,8 @@ class Tally:
         if bound.skew == 1:
             return self._unevenness(self.total, self._squares)
         if bound.skew is None:
+            if not bound.at_least and max(self.histogram, default=0) <= (bound.at_most or 0):
+                return 0
             high = self.highest if bound.at_most is None else bound.at_most
             return self._penalty_from(bound.at_least, high)
         if self.highest - self.lowest <= bound.skew:
@@ -136,12 +138,14 @@ class Tally:
             self._recount(count + amount, count)
             return penalty
 
-        return self._by_domain(penalty_after, self.penalty)[self.bound.domains.array[nodes]]
+        return self._by_domain(penalty_after, self.penalty).take(
+            self.bound.domains.array.take(nodes)
+        )
 
     def admits(self, amount: int, nodes: Numbers) -> Mask:
         """For each node, whether its domain would be within the window with `amount` more."""
         excess = self._by_domain(lambda count: self.excess(count + amount), outside=0)
-        return excess[self.bound.domains.array[nodes]] <= 0
+        return excess.take(self.bound.domains.array.take(nodes)) <= 0
 
     def below(self, count: int) -> Mask:
         """For each node, whether its domain has fewer than this."""

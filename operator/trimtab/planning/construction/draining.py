@@ -35,12 +35,7 @@ class Drainer:
         self._prices_vary, self._vain = any(self._problem.price.values()), 0
         self._dearest_of = cache(self._dearest)
         self._is_large = len(self._prices) > _GUESSING_NODES
-        groups, nodes = self._problem.movable_seats
-        tenant = np.isin(groups, list(meter.bound.weights))
-        present = self._problem.census.per_node(meter.bound.weights)
-        self._free = (present == np.bincount(nodes[tenant], minlength=len(present))) & (
-            self._prices > 0
-        )
+        self._free = self._problem.emptiable
 
     def run(self, floor: int) -> None:
         """If it gains nothing it has also gone by counts alone, as a second plan would."""

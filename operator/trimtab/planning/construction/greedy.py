@@ -152,9 +152,9 @@ def promising_sources(layout: Layout, group: int, floors: Floors) -> Iterator[in
                 prices[node] = problem.price[pods[-deltas[node]].uid]
     nodes = np.fromiter(prices, np.int64, len(prices))
     keys: list[NDArray[Any]] = list(scores_after(layout, group, 0, 1, nodes).values())
-    keys.append(np.fromiter(prices.values(), np.int64))
-    if packing := layout.packing:  # A light node is the likeliest to be emptied anyway.
-        keys.append(packing.counts[nodes])
+    keys.append(cost := np.fromiter(prices.values(), np.int64))
+    if packing := layout.packing:  # A pod on a node that will be emptied has to move anyway.
+        keys[-1:] = cost >= 0, ~problem.emptiable[nodes], cost, packing.counts[nodes]
     keys += [roominess(layout, group, nodes), nodes]
     for node in nodes[np.lexsort(keys[::-1])].tolist():
         if any(meter.is_source(group, node) for meter in unmet):

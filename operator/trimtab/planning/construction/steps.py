@@ -137,6 +137,8 @@ def _best(layout: Layout, group: int, aim: Aim, candidates: Numbers) -> int | No
     if (nodes := _best_scoring(layout, group, aim, candidates)) is None:
         return None
     reluctance = layout.problem.unwelcome[group].view(np.int8).copy()
+    if aim.nodes is None and layout.problem.occupancy:  # It might have to move on from there.
+        reluctance += 2 * layout.problem.emptiable.view(np.int8)
     if aim.thrifty:
         reluctance[[node for node, delta in layout.deltas[group].items() if delta < 0]] = -1
     values = reluctance[nodes]
