@@ -11,9 +11,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import peer
-
 from clusters import HOST, Cluster, Recipe
 from measuring import ALL_GOALS, BY_ZONE, NO_LIMIT, policy, timed
+from trimtab.kube.dumps import read_snapshot
+from trimtab.kube.policies import parse_policy
+from trimtab.planning.planner import make_plan
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PEER_SECONDS = 60
@@ -67,21 +69,26 @@ def plan_rows(folder, seed):
         yield row("settled", *plan(cluster, ALL_GOALS, NO_LIMIT, folder))
 
 
+def clocked(function, *arguments):
+    started = time.monotonic()
+    return function(*arguments), time.monotonic() - started
+
+
 def peer_rows(folder, seed):
     for name, (recipe, goals) in PLAIN.items():
         cluster = Cluster(replace(recipe, nodes=500), seed)
         result, seconds, _ = plan(cluster, goals, NO_LIMIT, folder)
-        started = time.monotonic()
-        theirs = peer.solve(name, cluster, PEER_SECONDS)
-        runs = (
-            ("Trimtab", result["moves"], seconds),
-            ("Rebalancer", theirs, time.monotonic() - started),
-        )
-        for solver, moves, taken in runs:
+        snapshot = read_snapshot([str(folder / "dump.json")], time.time())
+        _, planning = clocked(make_plan, snapshot, parse_policy(policy(goals, NO_LIMIT)))
+        theirs, solving = clocked(peer.solve, name, cluster, PEER_SECONDS)
+        for solver, moves, taken in (
+            ("Trimtab", result["moves"], f"{planning:.1f} ({seconds:.1f} as a process)"),
+            ("Rebalancer", theirs, f"{solving:.1f}"),
+        ):
             (after := copy.deepcopy(cluster)).carry_out(moves)
             distance = f"{peer.distance(name, cluster):,} to {peer.distance(name, after):,}"
             valid = "yes" if peer.is_valid(after) else "no"
-            yield [name, solver, f"{len(moves):,}", distance, valid, f"{taken:.1f}"]
+            yield [name, solver, f"{len(moves):,}", distance, valid, taken]
 
 
 def main():

@@ -32,6 +32,12 @@ class Capacity:
         """By resource, the size of an average node."""
         return np.asarray(self.size.mean(axis=1))
 
+    @cached_property
+    def bulk(self) -> Mapping[int, float]:
+        """By group, a replacement's size in average nodes, summed over the resources."""
+        needs = np.array(list(self.needs.values())).reshape(-1, len(self.typical))
+        return dict(zip(self.needs, (needs / self.typical).sum(axis=1).tolist(), strict=True))
+
     @classmethod
     def of(cls, census: Census, mobile: Collection[int]) -> "Capacity":
         snapshot, placement = census.snapshot, census.placement

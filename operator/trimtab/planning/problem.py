@@ -13,15 +13,14 @@ from trimtab.model.objects import Pod
 from trimtab.model.plan import Score
 from trimtab.model.policy import Policy
 from trimtab.model.refusal import Reason, Refusal
-from trimtab.model.rules import NodeRules
-from trimtab.model.selectors import int64
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.allowance import Allowance
 from trimtab.planning.bounds import Bound, Mask, Numbers, Occupancy, Partition, Rank, Want
 from trimtab.planning.bystanders import bystanders
 from trimtab.planning.capacity import Capacity
-from trimtab.planning.census import Census, Extras, Group, Role
+from trimtab.planning.census import Census, Extras, Role
 from trimtab.planning.claimants import Claimants, without_stale_nominations
+from trimtab.planning.dislikes import unwelcome_to
 from trimtab.planning.goals import goals_of
 from trimtab.planning.goals.retire import expiry
 from trimtab.planning.guards import Guard, guards_of
@@ -30,10 +29,8 @@ from trimtab.planning.history import History
 from trimtab.planning.meters import Meter, meter_of
 from trimtab.planning.protection import Protection
 from trimtab.planning.surge import surges
-from trimtab.scheduling.nodes import preference, soft_taints
+from trimtab.planning.victims import movable_of, prices_of
 from trimtab.scheduling.placement import Placement
-
-_QOS_ORDER = ("BestEffort", "Burstable", "Guaranteed")
 
 
 @dataclass(frozen=True)
@@ -74,10 +71,8 @@ class Problem:
         refusals = _refusals(census, protection, origin) | claimants.refusals
         staying = {*refusals, *history.moved}
         free = (pod for pod in (*placement.pods.values(), *extras.failed) if pod.node)
-        worth = {pod.uid: _worth(pod) for pod in free if pod.uid not in staying}
-        order = {value: place for place, value in enumerate(sorted(set(worth.values())))}
-        price = {uid: order[value] for uid, value in worth.items()}
-        movable = _movable(census, price)
+        price = prices_of(pod for pod in free if pod.uid not in staying)
+        movable = movable_of(census, price)
         allowance = Allowance.of(policy.limits, history, snapshot)
         most = 0 if turmoil(snapshot, policy.limits) else min(allowance.total, len(price))
         return cls(
@@ -265,52 +260,13 @@ class Problem:
     @cached_property
     def unwelcome(self) -> Mapping[int, Mask]:
         """By group, the nodes that its pods would rather avoid. It only breaks ties."""
-        known: dict[NodeRules, Mask] = {}
-        masks = {}
-        for index in self.movable:
-            group = self.census.groups[index]
-            if (rules := group.replacement.rules.node) not in known:
-                appeal = [(-soft_taints(rules, n), preference(rules, n)) for n in self.census.nodes]
-                best = max(appeal)
-                known[rules] = np.array([each < best for each in appeal])
-            masks[index] = reduce(np.logical_or, self._shunned_by(group), known[rules])
-        return masks
-
-    def _shunned_by(self, group: Group) -> Iterable[Mask]:
-        census = self.census
-        for weight, term in group.replacement.rules.weighted_terms:
-            if weight < 0:
-                domains = census.by_label(term.topology_key)
-                taken = [domains.of_node[n] for each in census.selected_by(term) for n in each.pods]
-                yield np.isin(domains.array, taken) & domains.inside
+        return unwelcome_to(self.movable, self.census)
 
 
 def fits(needs: Numbers, room: Numbers) -> Mask:
     """By node. A resource that is not asked for never stands in the way."""
     enough = (room[resource] >= need for resource, need in enumerate(needs.tolist()) if need)
     return np.asarray(reduce(np.logical_and, enough))
-
-
-def _worth(pod: Pod) -> tuple[int, int, int]:
-    deletion_cost = pod.annotations.get(names.DELETION_COST)
-    return pod.priority, _QOS_ORDER.index(pod.qos), (deletion_cost and int64(deletion_cost)) or 0
-
-
-def _movable(census: Census, price: Mapping[str, int]) -> dict[int, dict[int, list[Pod]]]:
-    movable: dict[int, dict[int, list[Pod]]] = {}
-    for group in census.groups:
-        by_node = {}
-        for node in sorted(group.pods):
-            pods = group.pods[node]
-            if (
-                len(pods) > 1
-            ):  # Last names first: a StatefulSet's first ordinal is often its leader.
-                pods = sorted((p for p in pods[::-1] if p.uid in price), key=lambda p: price[p.uid])
-            if pods and pods[0].uid in price:
-                by_node[node] = pods
-        if by_node or group.waiting or (group.role is Role.RENEWED and group.family in movable):
-            movable[group.index] = by_node
-    return movable
 
 
 def _extras(

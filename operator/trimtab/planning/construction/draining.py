@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from itertools import groupby
 
 import numpy as np
@@ -30,7 +30,6 @@ class Drainer:
         self._layout, self._rank, self._meter, self._deadline = layout, rank, meter, deadline
         self._problem, self._prices = layout.problem, meter.bound.prices
         self._rows = len(layout.problem.capacity.resources)
-        self._bulk = cache(partial(bulk, layout))
         self._zone_of = cache(lambda zone: meter.bound.zones.array == zone)
         self._prices_vary, self._vain = any(self._problem.price.values()), 0
         self._dearest_of = cache(self._dearest)
@@ -165,7 +164,7 @@ class Drainer:
             (g, node) for node in batch for g, n in self._liftable(node).items() for _ in range(n)
         ]
         steps: dict[int, list[Undo]] = {node: [] for node in batch}
-        for group, node in sorted(pods, key=lambda pod: -self._bulk(pod[0])):
+        for group, node in sorted(pods, key=lambda pod: -bulk(layout, pod[0])):
             if node not in steps:
                 continue
             self._vain += 1

@@ -35,13 +35,8 @@ def _victims(layout: Layout, meters: Sequence[LoadMeter], node: int) -> list[tup
         relief = sum(min(over, bound.weights.get(group, 0)) / bound.unit for bound, over in excess)
         if relief and (price := layout.price_to_lift(group, node)) is not None:
             size = sum(bound.weights.get(group, 0) / bound.unit for bound, _ in excess)
-            found.append((-relief, price, size, group))
-    if len(found) > 1 and (best := min(found))[2] == -best[0]:  # Of equal relief, the least bulk.
-        found = [
-            (*each[:2], bulk(layout, each[3]), each[3]) if each[:2] == best[:2] else each
-            for each in found
-        ]
-    return [(relief, group) for relief, _, _, group in sorted(found)]
+            found.append((-relief, price, size, bulk(layout, group), group))
+    return [(relief, group) for relief, *_, group in sorted(found)]
 
 
 def _moved(

@@ -153,6 +153,4 @@ def most_appealing(layout: Layout, group: int, nodes: Numbers, appeal: Appeal) -
 
 
 def bulk(layout: Layout, group: int) -> float:
-    """In average nodes, over all resources."""
-    capacity = layout.problem.capacity
-    return float((capacity.needs[group] / capacity.typical).sum())
+    return layout.problem.capacity.bulk[group]
