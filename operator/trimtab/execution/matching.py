@@ -28,7 +28,7 @@ class Matcher:
 
         controllers = {pod.controller for pod in self._victims}
         before = [pod for pod in self._view.snapshot.pods if pod.controller in controllers]
-        return state(before) == state(self._view.siblings(self._victims))
+        return state(before) == state(self._view.siblings(self._victims, polling=False))
 
     def observe(self, now: float) -> None:
         """Also lets go at once of gated pods that nobody asked for."""

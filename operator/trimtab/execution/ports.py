@@ -61,9 +61,12 @@ class Cluster(Protocol):
     def owner(self, known: Owner) -> Owner | None:
         """The same controller as it is now."""
 
-    def pods_in(self, namespace: str, selector: Selector | None) -> Sequence[Pod]: ...
+    def pods_in(
+        self, namespace: str, selector: Selector | None, polling: bool = False
+    ) -> Sequence[Pod]:
+        """When `polling`, the answer may trail by a moment, but never behind an earlier one."""
 
-    def pods_on(self, node: str) -> Sequence[Pod]: ...
+    def pods_on(self, node: str, polling: bool = False) -> Sequence[Pod]: ...
 
     def evict(self, pod: Pod, dry_run: bool) -> Answer:
         """Only ever this very pod, by its uid."""

@@ -28,6 +28,7 @@ class Seating:
         self._leaving: list[Pod] = []
         self._contested: set[str] = set()
         self._fenced: set[str] = set()
+        self._under_way = False
 
     def begin(self, waves: Sequence[Wave], snapshot: Snapshot) -> None:
         """For the first of these. A nominee would be in the way of pods that have yet to arrive."""
@@ -53,6 +54,7 @@ class Seating:
 
     def hold(self, flights: Sequence[Flight], upcoming: Sequence[str] = ()) -> None:
         """Each failed attempt of the scheduler clears a nomination, so this is repeated."""
+        self._under_way = bool(flights)
         awaited = {each.move.target for each in flights if not each.landing}.union(upcoming)
         for start in self._holds:
             found = self._cluster.pod(start.pod.namespace, start.pod.name)
@@ -68,7 +70,11 @@ class Seating:
     def _is_clear(self, node: str) -> bool:
         if all(start.target != node for start in self._due):
             return False
-        there = {pod.uid for pod in self._cluster.pods_on(node) if not pod.finished}
+        there = {
+            pod.uid
+            for pod in self._cluster.pods_on(node, polling=self._under_way)
+            if not pod.finished
+        }
         return not any(pod.uid in there for pod in self._leaving)
 
     def _fence(self, node: str, closed: bool) -> None:

@@ -1,9 +1,11 @@
 """The cluster during a wave: the snapshot taken before it, refreshed only where the wave acts."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from trimtab.execution.ports import Cluster
 from trimtab.model.objects import Node, Pod
+from trimtab.model.selectors import Requirement, Selector
 from trimtab.model.snapshot import Snapshot
 from trimtab.scheduling.placement import Placement
 
@@ -16,21 +18,26 @@ class View:
         """Uids of pods that run on, though their controller has let go of them."""
         self.preempted: dict[str, Pod] = {}
 
-    def siblings(self, evicted: Iterable[Pod]) -> list[Pod]:
+    def siblings(self, evicted: Iterable[Pod], polling: bool = True) -> list[Pod]:
         """Read again all pods of these pods' controllers."""
         samples = {pod.controller: pod for pod in evicted}
-        queries = dict.fromkeys(
-            (pod.namespace, owner.selector if (owner := self.snapshot.owner_of(pod)) else None)
-            for pod in samples.values()
+        selectors = defaultdict(list)
+        for pod in samples.values():
+            owner = self.snapshot.owner_of(pod)
+            selectors[pod.namespace].append(owner.selector if owner else None)
+        listed = (
+            pod
+            for namespace, each in selectors.items()
+            for selector in _covering(each)
+            for pod in self._cluster.pods_in(namespace, selector, polling)
         )
-        listed = (pod for query in queries for pod in self._cluster.pods_in(*query))
         pods = list({pod.uid: pod for pod in listed if pod.controller in samples}.values())
         self._replace(lambda pod: pod.controller in samples and pod.uid not in self.detached, pods)
         return pods
 
     def node(self, name: str) -> Node | None:
         """Read again a node and its pods."""
-        self._replace(lambda pod: pod.node == name, self._cluster.pods_on(name))
+        self._replace(lambda pod: pod.node == name, self._cluster.pods_on(name, polling=True))
         return self._cluster.node(name)
 
     def _replace(self, outdated: Callable[[Pod], bool], pods: Sequence[Pod]) -> None:
@@ -43,3 +50,15 @@ class View:
             before = self.snapshot.pods_by_uid.get(pod.uid)
             if pod.preempted and before and not before.preempted:
                 self.preempted[pod.uid] = pod
+
+
+def _covering(selectors: Sequence[Selector | None]) -> Sequence[Selector | None]:
+    """As few as take in all of these: the API server scans the namespace for each."""
+    anchors = [
+        dict(labels[0] for labels in s.anchors() if len(labels) == 1) if s else {}
+        for s in selectors
+    ]
+    if len(selectors) == 1 or not (keys := set(anchors[0]).intersection(*anchors)):
+        return list(dict.fromkeys(selectors))
+    values = {key: tuple(sorted({labels[key] for labels in anchors})) for key in sorted(keys)}
+    return [Selector(tuple(Requirement(key, "In", each) for key, each in values.items()))]

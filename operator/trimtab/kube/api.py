@@ -118,7 +118,11 @@ class Change(msgspec.Struct):
 
     @property
     def version(self) -> str:
-        return msgspec.json.decode(self.object, type=_Versioned).metadata.resource_version
+        return version_of(self.object)
+
+
+def version_of(item: bytes | msgspec.Raw) -> str:
+    return msgspec.json.decode(item, type=_Versioned).metadata.resource_version
 
 
 class _Access(msgspec.Struct):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import structlog
@@ -16,8 +16,10 @@ from trimtab.kube.api import (
     MERGE_PATCH,
     STRATEGIC_PATCH,
     Api,
+    Page,
     Resource,
     Response,
+    version_of,
 )
 from trimtab.kube.kinds import Kind
 from trimtab.kube.mirror import Mirror
@@ -43,6 +45,8 @@ log = structlog.get_logger()
 class LiveCluster:
     def __init__(self, api: Api) -> None:
         self._api = api
+        self._pods_version = ""
+        """Of the latest read or write."""
         self._mirrors: dict[tuple[Kind, str], Mirror] | None = None
 
     @contextmanager
@@ -91,14 +95,29 @@ class LiveCluster:
         found: Owner | None = self._get(kind, known.namespace, known.ref.name)
         return found if found and found.ref == known.ref else None
 
-    def pods_in(self, namespace: str, selector: Selector | None) -> Sequence[Pod]:
+    def pods_in(
+        self, namespace: str, selector: Selector | None, polling: bool = False
+    ) -> Sequence[Pod]:
         # Any part of a selector will do: it only has to keep the list short.
         anchors = selector.anchors() if selector else []
         query = (f"{each[0][0]} in ({','.join(value for _, value in each)})" for each in anchors)
-        return self._list(kinds.PODS, namespace, labelSelector=",".join(query))
+        return self._some_pods(namespace, polling, labelSelector=",".join(query))
 
-    def pods_on(self, node: str) -> Sequence[Pod]:
-        return self._list(kinds.PODS, fieldSelector=f"spec.nodeName={node}")
+    def pods_on(self, node: str, polling: bool = False) -> Sequence[Pod]:
+        return self._some_pods("", polling, fieldSelector=f"spec.nodeName={node}")
+
+    def _some_pods(self, namespace: str, polling: bool, **selector: str) -> list[Pod]:
+        """Polls go to the API server's cache: for other lists, some read every pod from etcd."""
+        if polling and self._pods_version:
+            recent = {"resourceVersion": self._pods_version, "resourceVersionMatch": "NotOlderThan"}
+            resource = Resource("", "pods", namespace)
+            if (response := self._api.send("list", resource, query=selector | recent)).code == 200:
+                page = response.decoded(Page)
+                self._pods_version = page.metadata.resource_version
+                return [cast(Pod, kinds.PODS.read(raw)) for raw in page.items or ()]
+        pods = (mirror := Mirror(self._api, kinds.PODS, namespace, **selector)).current()
+        self._pods_version = mirror.version
+        return pods
 
     def gated_pods(self) -> list[Pod]:
         return [pod for pod in self.pods_on("") if pod.gated]
@@ -210,7 +229,10 @@ class LiveCluster:
             {"dryRun": "All"} if dry_run else {},
         )
         patch = {"metadata": {"uid": pod.uid, **metadata}, **more}
-        return self._api.insist("patch", resource, patch, query, STRATEGIC_PATCH)
+        response = self._api.insist("patch", resource, patch, query, STRATEGIC_PATCH)
+        if response.code == 200 and not dry_run:
+            self._pods_version = version_of(response.body)
+        return response
 
     def set_taint(self, node: str, key: str, taint: Taint | None) -> None:
         """Taints are one list, so the write holds only for the version that was read."""

@@ -25,14 +25,14 @@ class Mirror:
         self._api, self._kind, self._selectors = api, kind, selectors
         self._resource = Resource(kind.group, kind.plural, namespace)
         self._objects: dict[object, Any] = {}
-        self._version, self._may_watch = "", True
+        self.version, self._may_watch = "", True
 
     def current(self) -> list[Any]:
-        if not (self._version and self._may_watch and self._caught_up()):
-            self._version = ""
+        if not (self.version and self._may_watch and self._caught_up()):
+            self.version = ""
             with suppress(ListExpiredError):
                 self._list()
-            if not self._version:
+            if not self.version:
                 self._list()
         return list(self._objects.values())
 
@@ -44,15 +44,13 @@ class Mirror:
                 self._apply(raw, exists=True)
                 if len(self._objects) % _PROGRESS_EVERY == 0:
                     log.info("reading the cluster", **{self._kind.plural: len(self._objects)})
-        self._version = version or "unknown"
+        self.version = version or "unknown"
 
     def _caught_up(self) -> bool:
         for _ in range(_ROUNDS):
             try:
                 changes = list(
-                    self._api.watch(
-                        self._resource, self._version, _WATCH_SECONDS, **self._selectors
-                    )
+                    self._api.watch(self._resource, self.version, _WATCH_SECONDS, **self._selectors)
                 )
             except ClusterError as error:
                 self._may_watch = not isinstance(error, ForbiddenError)
@@ -60,7 +58,7 @@ class Mirror:
                 return False
             for change in (each for each in changes if each.type != "BOOKMARK"):
                 self._apply(change.object, exists=change.type != "DELETED")
-            self._version = changes[-1].version if changes else self._version
+            self.version = changes[-1].version if changes else self.version
             if len(changes) < _BACKLOG:
                 return True
         return False

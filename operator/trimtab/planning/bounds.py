@@ -141,6 +141,7 @@ class Occupancy:
 
 
 Measure = Bound | Toll | Clash | Load | Occupancy
+_ABOUT_NODES = (Load, Occupancy)
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +158,7 @@ class Want:
     @property
     def shared(self) -> bool:
         """Whether it is about nodes, and so ties all workloads together."""
-        return isinstance(self.bound, Load | Occupancy)
+        return isinstance(self.bound, _ABOUT_NODES)
 
 
 @dataclass(frozen=True)

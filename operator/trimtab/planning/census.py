@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from operator import attrgetter
 
 import numpy as np
@@ -59,19 +59,13 @@ class Group:
     replacement: Pod
     workload: Workload | None
     role: Role
+    heir: int
+    """The group of its pods' replacements."""
+    family: int
+    """The same for a group and its heir."""
     pods: dict[int, list[Pod]] = field(default_factory=dict)
     """By node."""
     waiting: list[Pod] = field(default_factory=list)
-
-    @property
-    def heir(self) -> int:
-        """The group of its pods' replacements."""
-        return self.index + (self.role is Role.EXPIRED)
-
-    @property
-    def family(self) -> int:
-        """The same for a group and its heir."""
-        return self.index - (self.role is Role.RENEWED)
 
     @cached_property
     def is_tenant(self) -> bool:
@@ -108,6 +102,7 @@ class Census:
         self.open = np.array([not closed_because(node, node_scope) for node in self.nodes], bool)
         self._admitting: dict[object, Mask] = {}
         self._partitions: dict[object, Partition] = {}
+        self.requests = cache(self._requests)
         self._open_to: dict[Group, tuple[Sequence[Group], list[Mask], list[int]]] = {}
         """By the first of some groups: them, where they are admitted, and where else they run."""
         self._count_pods()
@@ -159,7 +154,9 @@ class Census:
             pod = replace(pod, requests={}, rules=Rules(), claims=())
         replaced = role not in (Role.WAITING, Role.FAILED)
         replacement = replacement_for(pod, self.snapshot.owner_of(pod)) if replaced else pod
-        group = Group(len(self.groups), pod, replacement, self.snapshot.workload_of(pod), role)
+        index, workload = len(self.groups), self.snapshot.workload_of(pod)
+        heir, family = index + (role is Role.EXPIRED), index - (role is Role.RENEWED)
+        group = Group(index, pod, replacement, workload, role, heir, family)
         self.groups.append(group)
         if role is not Role.FAILED:
             self._by_labels.add(group, pod.labels)
@@ -206,6 +203,18 @@ class Census:
         used = self.per_node(self.tenants) > 0
         used[[self.node_index[n] for n in self.extras.opened or () if n in self.node_index]] = True
         return used
+
+    def _requests(self, resource: str) -> tuple[Mapping[int, int], Mapping[int, int]]:
+        """By group that asks for it and is not on its way out: of a pod, and of a replacement."""
+        now, later = {}, {}
+        for group in self.groups:
+            amount = 1 if resource == "pods" else group.replacement.requests.get(resource)
+            if amount and not group.sample.terminating and group.role is not Role.FAILED:
+                now[group.index] = (
+                    1 if resource == "pods" else group.sample.requests.get(resource, 0)
+                )
+                later[group.index] = amount
+        return now, later
 
     def allocatable(self, resource: str) -> Numbers:
         return np.array([node.allocatable.get(resource, 0) for node in self.nodes], dtype=np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 from trimtab.planning.bounds import Occupancy, Rank
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.problem import Problem
-from trimtab.planning.search import Search
+from trimtab.planning.search import PACKING_CELLS, Search
 
 
 def nodes_to_open(problem: Problem, deadline: Deadline) -> set[str]:
@@ -21,6 +21,8 @@ def nodes_to_open(problem: Problem, deadline: Deadline) -> set[str]:
         bound = replace(packing.bound, prices=packing.bound.prices * empty, least=0)
         ranks[place] = Rank("", [replace(packing, bound=bound)])
     others = [rank for number, rank in enumerate(ranks) if number not in defaults]
+    if len(problem.movable) * len(census.nodes) > PACKING_CELLS and defaults[0] < place:
+        problem, others = _only_the_discontent(problem, others)
     with deadline.share(0.5) as half:
         search = Search(problem.with_goals([("", others)]), half)
         search.descend()
@@ -28,3 +30,18 @@ def nodes_to_open(problem: Problem, deadline: Deadline) -> set[str]:
     return {
         census.nodes[n].name for n in np.flatnonzero(empty).tolist() if search.layout.arrivals[n]
     }
+
+
+def _only_the_discontent(problem: Problem, ranks: list[Rank]) -> tuple[Problem, list[Rank]]:
+    """With no solver to chain moves, no other group would move to an empty node."""
+    wants = (want for rank in ranks for want in rank.wants if problem.penalties.get(want, 0) > 0)
+    if problem.census.extras.waiting:
+        return problem, ranks
+    found = [problem.census.groups[group] for want in wants for group in want.bound.weights]
+    groups = {index for group in found for index in (group.family, group.heir)}
+    movable = {group: pods for group, pods in problem.movable.items() if group in groups}
+    kept = [
+        [w for w in rank.wants if w.shared or not groups.isdisjoint(w.bound.weights)]
+        for rank in ranks
+    ]
+    return replace(problem, movable=movable), [Rank("", each) for each in kept]

@@ -156,6 +156,8 @@ def _parts(problem: Problem) -> list[Part]:
                 if want not in seen_wants and not want.shared:
                     seen_wants.add(want)
                     part.wants.append(want)
+                    if len(want.bound.weights) == 1:
+                        continue
                     counted = (each for each in want.bound.weights if each in problem.movable)
                     joined = [each for each in counted if each not in seen_groups]
                     seen_groups.update(joined)

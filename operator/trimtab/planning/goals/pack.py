@@ -62,7 +62,7 @@ def _least(census: Census, prices: Numbers, limits: Sequence[Load]) -> int:
     ceilings = {load.resource: load.at_most for load in limits}
     covers = []
     for resource in {"pods"}.union(*(census.groups[g].sample.requests for g in census.tenants)):
-        weights = load_of(census, resource).weights
+        weights = census.requests(resource)[0]
         of_tenants = census.per_node({g: w for g, w in weights.items() if g in census.tenants})
         free = ceilings.get(resource, census.allocatable(resource)) - census.per_node(weights)
         supply = (of_tenants + np.maximum(free, 0) * census.open).astype(float)
