@@ -78,9 +78,11 @@ serviceAccount:
 rbac:
   create: true
 
+# With 30,000 pods the operator peaks near 200 MB, and idles at a thousandth of a core. Planning takes
+# one core for seconds. The limit leaves room for 150,000 pods; raise the request in step with them.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
-  limits: {memory: 2Gi}
+  limits: {memory: 1536Mi}
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

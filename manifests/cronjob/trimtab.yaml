@@ -254,7 +254,7 @@ spec:
               containerPort: 9443
             resources:
               limits:
-                memory: 2Gi
+                memory: 1536Mi
               requests:
                 cpu: 100m
                 memory: 256Mi

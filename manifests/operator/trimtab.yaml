@@ -271,7 +271,7 @@ spec:
           timeoutSeconds: 5
         resources:
           limits:
-            memory: 2Gi
+            memory: 1536Mi
           requests:
             cpu: 100m
             memory: 256Mi

@@ -13,7 +13,7 @@ from trimtab.kube import dumps, kinds
 from trimtab.kube.policies import parse_policy
 from trimtab.model.errors import InputError
 from trimtab.planning import search
-from trimtab.planning.construction import draining, steps
+from trimtab.planning.construction import draining, greedy, steps
 from trimtab.planning.planner import make_plan
 
 
@@ -22,6 +22,8 @@ def as_if_huge(monkeypatch):
     monkeypatch.setattr(search.Search, "is_huge", True)
     monkeypatch.setattr(draining, "_GUESSING_NODES", 0)
     monkeypatch.setattr(steps, "_COMPARED", 5)
+    monkeypatch.setattr(steps, "_SAMPLED_ABOVE", 10)
+    monkeypatch.setattr(greedy, "_moves_at_once", lambda layout, group: 3)
 
 
 def realistic(seed):

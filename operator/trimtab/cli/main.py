@@ -72,6 +72,7 @@ def plan(
 
         made = Cycle(options.connect(kubeconfig, context)).plan(Assignment(policy))
     click.echo(plan_table(made) if output == "table" else serialised(plan_document(made), output))
+    gc.freeze()  # Or the exit would look everything over once more.
 
 
 @trimtab.command()

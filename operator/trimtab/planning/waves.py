@@ -197,9 +197,16 @@ class _Sequencer:
                 if patient and not unblocks and target in self._crowded:
                     continue
                 handover = self._handover(pod, target)
+                if self._is_plain(handover):
+                    return handover
                 if not rehearse(self._placement, self._with_related(handover, wave), swap=False):
                     return handover
         return None
+
+    def _is_plain(self, handover: Handover) -> bool:
+        """Whether it only needs room, on a node that has enough for all that come."""
+        old, new, _ = handover
+        return not (self._entangled(old) or old.claims or self._node(new) in self._crowded)
 
     def _with_related(self, handover: Handover, wave: Sequence[Handover]) -> list[Handover]:
         """The moves of the wave that bear on this one, directly or through others, and then it."""

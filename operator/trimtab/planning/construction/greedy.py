@@ -2,8 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,6 @@ from trimtab.planning.meters import LoadMeter, OccupancyMeter
 
 Floors = Mapping[Want, int]
 """The least penalty of each want that is being worked on."""
-# For a want about nodes, the order of the sources is exact, so the first few settle it.
 _SOURCES_TRIED = 2
 
 
@@ -77,9 +75,14 @@ def descend_rank(
     else:
         for group in sorted(groups, key=lambda group: -bulk(layout, group)):
             while unmet_wants(layout, group, floors) and not deadline.passed():
-                if not _step(layout, group, floors):
+                if not _step(layout, group, floors, _moves_at_once(layout, group)):
                     break
     return layout.score() < before
+
+
+def _moves_at_once(layout: Layout, group: int) -> int:
+    """Ranking the nodes of a very large workload anew for each move would take too long."""
+    return 1 + len(layout.problem.movable[group]) // 25 * (len(layout.problem.census.nodes) > 1000)
 
 
 def _seat_all(layout: Layout, rank: int, groups: list[int], deadline: Deadline) -> None:
@@ -111,24 +114,25 @@ def _best_gains_first(
             heapq.heappush(queue, (change, group))
 
 
-def _step(layout: Layout, group: int, floors: Floors) -> Undo | None:
-    """Make the group's best move, if one gains."""
+def _step(layout: Layout, group: int, floors: Floors, moves: int = 1) -> Undo | None:
+    """Make the group's best move, if one gains; and the next best, up to `moves` in all."""
     if not (unmet := unmet_wants(layout, group, floors)):
         return None
-    aim = Aim(layout.score()[: layout.problem.rank_of[unmet[-1]] + 1])
-    most = _SOURCES_TRIED if unmet[-1].shared else None
-    sources = islice(_unalike(unmet, promising_sources(layout, group, floors)), most)
-    return next(filter(None, (relocate(layout, group, source, aim) for source in sources)), None)
-
-
-def _unalike(unmet: Sequence[Want], sources: Iterator[int]) -> Iterator[int]:
-    """What stops the best pod of a domain stops the others there too, as good as always."""
-    tried: Counter[object] = Counter()
+    ranks, undo = layout.problem.rank_of[unmet[-1]] + 1, Undo()
     partitions = [want.bound.domains for want in unmet if isinstance(want.bound, Bound)]
-    for node in sources:
-        tried[where := tuple(each.of_node[node] for each in partitions) or node] += 1
-        if tried[where] <= _SOURCES_TRIED:
-            yield node
+    failures: Counter[object] = Counter()
+    for node in promising_sources(layout, group, floors):
+        # What stops the best pods of a domain stops the others there too, as good as always.
+        where = unmet[-1].shared or tuple(each.of_node[node] for each in partitions) or (node,)
+        if failures[where] >= _SOURCES_TRIED:
+            continue
+        if step := relocate(layout, group, node, Aim(layout.score()[:ranks])):
+            undo = step | undo
+            moves -= 1
+        if undo and not (step and moves):
+            break
+        failures[where] += not step
+    return undo or None
 
 
 def unmet_wants(layout: Layout, group: int, floors: Floors) -> list[Want]:

@@ -1,6 +1,6 @@
 """Moving one pod to the best node that may take it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -14,6 +14,9 @@ from trimtab.planning.problem import fits
 
 _TARGETS_TRIED = 8
 _COMPARED = 200
+_SAMPLED_ABOVE = 600
+# Multiples of the golden ratio fall evenly, and in step with no pattern in the nodes' names.
+_SAMPLE = np.arange(100) * (5**0.5 - 1) / 2 % 1
 
 Appeal = Callable[[Layout, int, Numbers], NDArray[np.float64]]
 """Of some nodes to a group. It settles what the goals leave open."""
@@ -118,6 +121,22 @@ def put_down(layout: Layout, group: int, aim: Aim, *lifted: Cell) -> Undo | None
     if aim.nodes is not None:
         candidates &= aim.nodes
     nodes = candidates.nonzero()[0]
+    if len(nodes) > _SAMPLED_ABOVE:  # A fair sample nearly always has a node as good as the best.
+        homes = [n for n, delta in layout.deltas[group].items() if delta < 0 and candidates[n]]
+        sample = nodes.take(
+            (_SAMPLE * len(nodes)).astype(np.int64) + group + layout.moves * (not aim.or_equal),
+            mode="wrap",
+        )
+        sample = np.concatenate((sample, homes)) if homes and aim.thrifty else sample
+        if undo := _put_on_one_of(layout, group, aim, sample, lifted):
+            return undo
+    return _put_on_one_of(layout, group, aim, nodes, lifted)
+
+
+def _put_on_one_of(
+    layout: Layout, group: int, aim: Aim, nodes: Numbers, lifted: Sequence[Cell]
+) -> Undo | None:
+    problem = layout.problem
     for guard in problem.guards_involving[group]:
         if guard.group == group:
             nodes = nodes[layout.guarded[guard].admits(guard.bound.weights.get(group, 0), nodes)]
@@ -136,13 +155,14 @@ def put_down(layout: Layout, group: int, aim: Aim, *lifted: Cell) -> Undo | None
 def _best(layout: Layout, group: int, aim: Aim, candidates: Numbers) -> int | None:
     if (nodes := _best_scoring(layout, group, aim, candidates)) is None:
         return None
-    reluctance = layout.problem.unwelcome[group].view(np.int8).copy()
+    reluctance = layout.problem.unwelcome[group].view(np.int8)[nodes]
     if aim.nodes is None and layout.problem.occupancy:  # It might have to move on from there.
-        reluctance += 2 * layout.problem.emptiable.view(np.int8)
-    if aim.thrifty:
-        reluctance[[node for node, delta in layout.deltas[group].items() if delta < 0]] = -1
-    values = reluctance[nodes]
-    nodes = nodes[values == values[values.argmin()]]
+        reluctance += 2 * layout.problem.emptiable.view(np.int8)[nodes]
+    if aim.thrifty and (homes := [n for n, delta in layout.deltas[group].items() if delta < 0]):
+        is_home = np.zeros(len(layout.problem.census.nodes), bool)
+        is_home[homes] = True
+        reluctance[is_home[nodes]] = -1
+    nodes = nodes[reluctance == reluctance[reluctance.argmin()]]
     return most_appealing(layout, group, nodes, aim.appeal)
 
 
