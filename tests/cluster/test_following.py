@@ -1,5 +1,7 @@
 """Between waves a run reads only what has changed."""
 
+import time
+
 import pytest
 
 from support.manifests import App, zones
@@ -40,6 +42,7 @@ def test_without_the_right_to_watch_a_kind_it_is_listed_for_each_wave(stage):
     [
         (200, {}, b'{"type": "ERROR", "object": {"code": 410, "message": "too old"}}\n'),
         (200, {}, b'{"type": "MODIFIED", "object": {"metadata": {"na'),
+        (200, {}, b""),
         (503, {}, b"restarting"),
     ],
 )
@@ -53,5 +56,17 @@ def test_a_watch_that_fails_is_never_taken_for_no_change(stage, proxy, answer):
 
     proxy.before(EVICTION, protect_the_rest)
     proxy.before(WATCH_OF_PODS, lambda _: answer, skip=1, times=100)
+
+    assert stage.run().results == ["Landed"]
+
+
+def test_what_changes_while_the_pods_are_slow_to_read_is_seen(stage, proxy):
+    three_waves(stage)
+
+    def dawdle(_):
+        time.sleep(1.5)
+        stage.patch_node("a", metadata={"annotations": {"trimtab.dev/protect": "true"}})
+
+    proxy.before(WATCH_OF_PODS, dawdle, skip=1)
 
     assert stage.run().results == ["Landed"]

@@ -13,7 +13,7 @@ NO_WEBHOOKS = [
 
 
 def written(stage):
-    requests = (each for each in stage.requests() if each["verb"] not in ("get", "list"))
+    requests = (each for each in stage.requests() if each["verb"] not in ("get", "list", "watch"))
     return {(r["objectRef"]["resource"], r["objectRef"].get("subresource")) for r in requests}
 
 

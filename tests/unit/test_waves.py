@@ -5,7 +5,18 @@ from dataclasses import replace
 import pytest
 
 from support.dumps import plan, routes, snapshot
-from support.manifests import HOST, ZONE, App, node, policy, spread_rule, spreading, zones
+from support.manifests import (
+    HOST,
+    ZONE,
+    App,
+    disk,
+    node,
+    policy,
+    spread_rule,
+    spreading,
+    with_disks,
+    zones,
+)
 from trimtab.kube.policies import parse_policy
 from trimtab.model.plan import Move, Wave
 from trimtab.model.record import Spent
@@ -178,3 +189,20 @@ def test_a_limit_per_namespace_is_spent_in_each_and_never_on_half_a_swap():
         "y",
     ]
     assert not plan(FULL_PAIR, limits=limits).moves
+
+
+def test_each_pod_of_a_stateful_set_is_judged_with_its_own_claim():
+    claims = [disk(f"data-db-{index}", mode="ReadWriteOncePod") for index in range(6)]
+    rule = spreading(spread_rule("db", ZONE))
+    db = App(
+        "db",
+        {"a": 6},
+        kind="StatefulSet",
+        spec=with_disks(),
+        pod=rule,
+        budget={"maxUnavailable": 3},
+    )
+
+    made = plan(zones("abc"), *claims, db)
+
+    assert (len(made.moves), [wave.swap for wave in made.waves]) == (4, [False, False])

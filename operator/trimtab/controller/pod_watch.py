@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 
 import msgspec
 import structlog
@@ -12,29 +13,38 @@ from trimtab.model.errors import ClusterError
 
 PODS = Resource("", "pods")
 _RETRY_PAUSE = 2
+_FAILURES_BORNE = 2
 
 log = structlog.get_logger()
 
 
 def watch_pods(
-    api: Api, changes: Changes, period: int, stop: threading.Event, opened: Callable[[], None]
+    api: Api, changes: Changes, period: int, stop: threading.Event, alive: Callable[[bool], None]
 ) -> None:
-    version = ""
+    """`alive` hears of each sign of health, and whether a watch is then open."""
+    version, failures = "", 0
     while not stop.is_set():
         try:
-            version = version or _list(api, changes)
+            version = version or _list(
+                api, changes, alive if failures < _FAILURES_BORNE else lambda _: None
+            )
+            # One that opens and fails, over and over, is no sign of health.
+            opened = partial(alive, True) if failures < _FAILURES_BORNE else lambda: None
             for change in api.watch(PODS, version, period, opened):
                 if change.type != "BOOKMARK":
                     changes.saw(PODS.plural, change.type, msgspec.json.decode(change.object))
                 version = change.version
-        except ListExpiredError:
-            version = ""
-        except ClusterError as error:
+                alive(True)
+            failures = 0
+        except Exception as error:  # Nothing would start this thread again.
+            failures += 1
+            if isinstance(error, ListExpiredError) or not isinstance(error, ClusterError):
+                version = ""
             log.warning("the watch of pods failed and starts again", error=str(error))
             stop.wait(_RETRY_PAUSE)
 
 
-def _list(api: Api, changes: Changes) -> str:
+def _list(api: Api, changes: Changes, alive: Callable[[bool], None]) -> str:
     version = ""
     for page in api.pages(PODS):
         if not version:
@@ -42,4 +52,5 @@ def _list(api: Api, changes: Changes) -> str:
         version = page.metadata.resource_version
         for raw in page.items or ():
             changes.saw(PODS.plural, None, msgspec.json.decode(raw))
+        alive(False)
     return version

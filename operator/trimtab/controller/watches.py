@@ -43,12 +43,13 @@ class Watches:
         # Errors surface as stale watches, or end kopf and are logged below.
         logging.getLogger("kopf").addHandler(logging.NullHandler())
         self._thread.start()
-        arguments = (self._api, self._changes, self._period, self._stop, self._pods_opened)
+        arguments = (self._api, self._changes, self._period, self._stop, self._pods_alive)
         threading.Thread(target=watch_pods, args=arguments, daemon=True).start()
 
-    def _pods_opened(self) -> None:
+    def _pods_alive(self, is_open: bool) -> None:
         self._answered[PODS.plural] = time.monotonic()
-        self._opened.add(PODS.plural)
+        if is_open:
+            self._opened.add(PODS.plural)
 
     def close(self) -> None:
         self._stop.set()

@@ -20,6 +20,7 @@ CONNECT_TIMEOUT = 5
 READ_TIMEOUT = 30
 ATTEMPTS = 4
 CONNECTIONS = 20
+_NEARLY = 0.9
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
@@ -258,7 +259,7 @@ class Api:
         **selectors: str,
     ) -> Iterator[Change]:
         """Until the API server ends it, after `seconds`."""
-        action = f"watch {resource}"
+        action, due = f"watch {resource}", time.monotonic() + seconds * _NEARLY
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -281,3 +282,5 @@ class Api:
                         f"cannot {action}: {status.message}"
                     )
                 yield change
+        if time.monotonic() < due:  # As when the API server shuts down, with changes unsent.
+            raise ClusterError(f"cannot {action}: it ended early")

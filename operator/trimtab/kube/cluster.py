@@ -1,9 +1,9 @@
 """The live cluster."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import msgspec
@@ -38,6 +38,9 @@ _UNFINISHED = f"{_NOT_SUCCEEDED},status.phase!=Failed"
 _IS_GONE = (404, 409, 422)
 _TAINT_ATTEMPTS = 8
 _DEFAULTS = Policy()
+_PROMPT_SECONDS = 2
+_Listing = tuple[Kind, str]
+"""With a field selector."""
 
 log = structlog.get_logger()
 
@@ -47,7 +50,7 @@ class LiveCluster:
         self._api = api
         self._pods_version = ""
         """Of the latest read or write."""
-        self._mirrors: dict[tuple[Kind, str], Mirror] | None = None
+        self._mirrors: dict[_Listing, Mirror] | None = None
 
     @contextmanager
     def following(self) -> Iterator[None]:
@@ -62,11 +65,11 @@ class LiveCluster:
         """With what the policy's goals need to know besides."""
         mirrors = {} if self._mirrors is None else self._mirrors
         with kinds.collector_paused(), ThreadPoolExecutor(CONNECTIONS) as pool:
-            known = {key: pool.submit(mirror.current) for key, mirror in mirrors.items()}
+            known = _refreshed(mirrors, pool)
 
             def read(kind: Kind, fields: str = "") -> list[Any]:
                 if (kind, fields) in known:
-                    return known[kind, fields].result()
+                    return known[kind, fields]
                 mirrors[kind, fields] = Mirror(self._api, kind, fieldSelector=fields)
                 return mirrors[kind, fields].current()
 
@@ -114,7 +117,8 @@ class LiveCluster:
             if (response := self._api.send("list", resource, query=selector | recent)).code == 200:
                 page = response.decoded(Page)
                 self._pods_version = page.metadata.resource_version
-                return [cast(Pod, kinds.PODS.read(raw)) for raw in page.items or ()]
+                with suppress(ValueError):  # The list below says what is wrong.
+                    return [cast(Pod, kinds.PODS.read(raw)) for raw in page.items or ()]
         pods = (mirror := Mirror(self._api, kinds.PODS, namespace, **selector)).current()
         self._pods_version = mirror.version
         return pods
@@ -269,6 +273,18 @@ class LiveCluster:
                     self._api.require(verb, Resource("", "pods", namespace, "", subresource))
         if needs.taint:
             self._api.require("patch", Resource("", "nodes"))
+
+
+def _refreshed(
+    mirrors: Mapping[_Listing, Mirror], pool: ThreadPoolExecutor
+) -> dict[_Listing, list[Any]]:
+    """All at once. If one took long, the others have aged meanwhile, and are asked once more."""
+    started = time.monotonic()
+    found = dict(zip(mirrors, pool.map(Mirror.current, mirrors.values()), strict=True))
+    if time.monotonic() > started + _PROMPT_SECONDS:
+        others = {key: mirror for key, mirror in mirrors.items() if key[0] is not kinds.PODS}
+        found.update(zip(others, pool.map(Mirror.current, others.values()), strict=True))
+    return found
 
 
 def _meaning(response: Response) -> Answer:

@@ -32,6 +32,9 @@ from trimtab.planning.surge import surges
 from trimtab.planning.victims import movable_of, prices_of
 from trimtab.scheduling.placement import Placement
 
+WHOLE_CELLS = 3_000
+"""Up to so many groups on nodes, the solver takes the whole cluster at once."""
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -260,7 +263,15 @@ class Problem:
     @cached_property
     def unwelcome(self) -> Mapping[int, Mask]:
         """By group, the nodes that its pods would rather avoid. It only breaks ties."""
-        return unwelcome_to(self.movable, self.census)
+        masks = unwelcome_to(self.movable, self.census)
+        if len(masks) * len(self.census.nodes) > WHOLE_CELLS:
+            return masks
+        # Where the solver can choose, a node that has room today makes a chain out of a swap.
+        room, needs, groups = self.capacity.room, self.capacity.needs, self.census.groups
+        return {
+            g: mask if groups[g].family != g else mask | ~fits(needs[g], room)
+            for g, mask in masks.items()
+        }
 
 
 def fits(needs: Numbers, room: Numbers) -> Mask:

@@ -13,13 +13,12 @@ from trimtab.planning.deadline import Deadline
 from trimtab.planning.exact import Effort, Exact
 from trimtab.planning.formulation import DeadEnd, Scope
 from trimtab.planning.layout import Layout
-from trimtab.planning.problem import Problem
+from trimtab.planning.problem import WHOLE_CELLS, Problem
 from trimtab.planning.proof import Part, Proof
 
 Progress = Callable[[str, Layout], None]
 
 # Sizes are in cells, a group on a node. Effort is counted and not timed, so that it repeats.
-WHOLE_CELLS = 3_000
 FLOORS_CELLS = 60_000
 SOLVER_CELLS = 5_000_000
 PACKING_CELLS = 100_000

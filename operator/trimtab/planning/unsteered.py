@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from trimtab.model.objects import Pod
 from trimtab.planning.census import Role
@@ -117,7 +118,8 @@ class Unsteered:
         if surge := self._problem.surges(pod):
             placement.add(Handover(pod, pod).surged)
         likely = [
-            census.node_index[n.name] for n in likely_nodes(group.replacement, placement, shunned)
+            census.node_index[n.name]
+            for n in likely_nodes(replace(group.replacement, claims=pod.claims), placement, shunned)
         ]
         if surge:
             placement.remove(pod.uid)

@@ -230,7 +230,7 @@ class _Sequencer:
                 self._placement.remove(old.uid)
             for new in come:
                 self._placement.add(new)
-            objection = filter_for(self._census.group_of[pod.uid].replacement, self._placement)
+            objection = filter_for(self._handover(pod, first).new, self._placement)
             others = [node for node in others if not objection(self._census.nodes[node])]
             for new in come:
                 self._placement.remove(new.uid)
