@@ -13,6 +13,7 @@ from pathlib import Path
 import peer
 from clusters import HOST, Cluster, Recipe
 from measuring import ALL_GOALS, BY_ZONE, NO_LIMIT, policy, timed
+from trimtab.cli import logs
 from trimtab.kube.dumps import read_snapshot
 from trimtab.kube.policies import parse_policy
 from trimtab.planning.planner import make_plan
@@ -97,6 +98,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=parts, help=" ".join(parts))
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    logs.configure()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         if "plans" in options.parts:

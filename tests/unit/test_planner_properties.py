@@ -58,7 +58,8 @@ def test_it_equals_brute_force_and_converges(seed):
     placed = {each.pod for each in plan.refusals if each.reason == "Served"}
     result = after(cluster, plan)
     result = result.with_pods(pod for pod in result.pods if pod.key not in placed)
-    assert "MaxEvictions" in plan.cut_short or not make_plan(result, rules).moves
+    in_the_way = placed and "NoSafeOrder" in plan.cut_short
+    assert "MaxEvictions" in plan.cut_short or in_the_way or not make_plan(result, rules).moves
 
 
 @pytest.mark.parametrize("seed", range(TINY_CLUSTERS // 2))

@@ -47,7 +47,8 @@ def settle(
 def _is_in_doubt(search: Search, deadline: Deadline) -> bool:
     """A proof is about today's domains and room, and the moves themselves can change those."""
     layout = search.layout
-    if search.is_huge or search.gave_up or not 0 < layout.moves < layout.problem.allowance.total:
+    spent = layout.moves >= layout.problem.allowance.total and not search.is_small
+    if search.is_huge or search.gave_up or spent or not layout.moves:
         return False
     if not any(penalty > 0 for penalty in layout.score()) or deadline.passed():
         return False
