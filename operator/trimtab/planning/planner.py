@@ -53,7 +53,9 @@ def make_plan(
         order, as_good = unsteered.order(), unsteered.as_good
         unsettled = settle_unsteered(search, order, policy, history, deadline)
 
-    optimal = search.proof.is_optimal(layout) and not (extended or unsettled)
+    optimal = (
+        search.proof.is_optimal(layout) and not extended and unsettled in (None, Cut.EVICTIONS)
+    )
     known = {unsettled, Cut.ORDER if unordered and not search.proof.is_best(layout) else None}
     cuts = dict(cuts_of(search, policy, deadline, known, steered))
     reasons = Reasons(layout, order)
