@@ -82,6 +82,10 @@ class Group:
     def title(self) -> str:
         return title_of(self.sample, self.workload)
 
+    def replacement_of(self, pod: Pod) -> Pod:
+        """The pods of a StatefulSet are alike but for their claims."""
+        return replace(self.replacement, claims=pod.claims)
+
 
 def title_of(pod: Pod, workload: Workload | None) -> str:
     return workload.key if workload else f"{pod.namespace}/Pod/{pod.name}"

@@ -230,7 +230,7 @@ class Findings:
         if obstacles.exhausted:
             return (obstacles.undone,)
         pods = self._tenants(node, meter.bound.weights)
-        others = (meter.counts > 0) | (meter.bound.prices == 0)
+        others = meter.receiving()
         others[node] = False
         found = [
             f"{p.key}: {text}"
@@ -241,7 +241,7 @@ class Findings:
 
     def _no_gain(self, meter: OccupancyMeter, node: int) -> str:
         problem, rows = self._problem, len(self._problem.capacity.resources)
-        receiving = ((meter.counts > 0) | (meter.bound.prices == 0)) & self._census.open
+        receiving = meter.receiving() & self._census.open
         receiving[node] = False
         spare = np.maximum(self._layout.room - problem.reserve, 0)[:rows, receiving].sum(axis=1)
         needs = (

@@ -164,6 +164,10 @@ class OccupancyMeter:
     def is_source(self, group: int, node: int) -> bool:
         return bool(self.counts[node] == 1 and self.bound.prices[node])
 
+    def receiving(self) -> Mask:
+        """The nodes that one more pod would add no cost to."""
+        return np.asarray((self.counts > 0) | (self.bound.prices == 0))
+
     def in_use_by_zone(self) -> list[int]:
         zones = self.bound.zones
         used = zones.array[zones.inside & (self.counts > 0)]

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
-from msgspec.structs import replace
 
 from trimtab.model.objects import Pod
 from trimtab.planning.bounds import Mask, Want
@@ -66,9 +65,7 @@ class Obstacles:
         self._calls_left -= _CALLS_PER_POD
         if pod.node:
             placement.remove(pod.uid)
-        objection = filter_for(
-            replace(census.group_of[pod.uid].replacement, claims=pod.claims), placement
-        )
+        objection = filter_for(census.group_of[pod.uid].replacement_of(pod), placement)
         for node in map(census.nodes.__getitem__, np.flatnonzero(nodes).tolist()):
             self._calls_left -= 1
             if not (message := closed_because(node, census.node_scope) or objection(node)):

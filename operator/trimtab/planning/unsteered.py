@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from msgspec.structs import replace
 
 from trimtab.model.objects import Pod
 from trimtab.planning.census import Role
@@ -119,7 +118,7 @@ class Unsteered:
             placement.add(Handover(pod, pod).surged)
         likely = [
             census.node_index[n.name]
-            for n in likely_nodes(replace(group.replacement, claims=pod.claims), placement, shunned)
+            for n in likely_nodes(group.replacement_of(pod), placement, shunned)
         ]
         if surge:
             placement.remove(pod.uid)

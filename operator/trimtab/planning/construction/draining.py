@@ -34,7 +34,6 @@ class Drainer:
         self._prices_vary, self._vain = any(self._problem.price.values()), 0
         self._dearest_of = cache(self._dearest)
         self._is_large = len(self._prices) > _GUESSING_NODES
-        self._free = self._problem.emptiable
 
     def run(self, floor: int) -> None:
         """If it gains nothing it has also gone by counts alone, as a second plan would."""
@@ -75,7 +74,7 @@ class Drainer:
         return int(self._meter.counts[node]) - sum(self._layout.arrivals[node].values())
 
     def _can_go(self, node: int) -> bool:
-        return bool(self._free[node] and self._meter.counts[node])
+        return bool(self._problem.emptiable[node] and self._meter.counts[node])
 
     def _order(self, nodes: Sequence[int], by_size: bool) -> Iterator[int]:
         """The best bargains first, and among equals from the zone with the most nodes in use."""
@@ -109,7 +108,7 @@ class Drainer:
         left = self._problem.allowance.total - layout.moves
         nodes = [
             n
-            for n in np.flatnonzero(self._free).tolist()
+            for n in np.flatnonzero(self._problem.emptiable).tolist()
             if self._can_go(n) and self._evictions(n) <= left
         ]
         queue = list(self._order(nodes, by_size=True))
@@ -122,7 +121,7 @@ class Drainer:
 
     def _take(self, queue: list[int], evictions: int) -> list[int]:
         headroom, batch, misfits = self._headroom(), list[int](), list[int]()
-        spare, seen, streak = headroom[:, self._receiving()].sum(axis=1), 0, 0
+        spare, seen, streak = headroom[:, self._meter.receiving()].sum(axis=1), 0, 0
         for node in queue:
             if streak > _MISFITS:
                 break
@@ -139,7 +138,7 @@ class Drainer:
         return batch
 
     def _take_one(self, queue: list[int], evictions: int) -> list[int]:
-        headroom, receiving = self._headroom(), self._receiving()
+        headroom, receiving = self._headroom(), self._meter.receiving()
         spare = headroom[:, receiving].sum(axis=1)
         cheapest_empty = self._prices[~receiving & self._problem.census.open].min(initial=2**31)
         while queue:
@@ -150,12 +149,9 @@ class Drainer:
                     return [node]
         return []
 
-    def _receiving(self) -> NDArray[np.bool_]:
-        return np.asarray((self._meter.counts > 0) | (self._prices == 0))
-
     def _empty(self, batch: Sequence[int], thrifty: bool, may_open: bool) -> None:
         """The largest pods first. A node that cannot go gets its pods back, and takes others."""
-        layout, targets = self._layout, self._receiving()
+        layout, targets = self._layout, self._meter.receiving()
         score, everything = layout.score()[: self._rank + 1], Undo()
         if may_open:
             targets |= self._prices < self._prices[batch[0]]
