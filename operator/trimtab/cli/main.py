@@ -181,7 +181,7 @@ def cleanup(
 def main() -> None:
     logs.configure()
     # A snapshot is millions of objects that live to the end; looking them over often is wasted.
-    gc.set_threshold(500_000)
+    gc.set_threshold(2_000_000)
     try:
         trimtab()
     except TrimtabError as error:

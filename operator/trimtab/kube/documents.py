@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +31,19 @@ def read_text(source: str, limit: int) -> str:
     name = display_name(source)
     too_large = InputError(f"{name} is larger than {limit // MIB} MiB")
     try:
-        if source != "-" and Path(source).stat().st_size > limit:
+        size = 0 if source == "-" else Path(source).stat().st_size
+        if size > limit:
             raise too_large
         with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
-            data = file.read(limit + 1)
+            # Mapping a large file spares a copy of it.
+            data = (
+                mmap(file.fileno(), 0, access=ACCESS_READ)
+                if size > 64 * MIB
+                else file.read(limit + 1)
+            )
         if len(data) > limit:
             raise too_large
-        return data.decode(json.detect_encoding(data))
+        return str(data, json.detect_encoding(data[:4]))
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}") from None
     except UnicodeDecodeError as error:

@@ -1,10 +1,11 @@
 """Snapshots from the output of `kubectl get -o yaml|json`."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import Literal
 
@@ -64,7 +65,7 @@ def read_snapshot(sources: Sequence[str], now: float) -> Snapshot:
     with kinds.collector_paused():
         for path in dict.fromkeys(file for source in sources for file in _files(source)):
             dump.read(path)
-        snapshot = Snapshot.of(dump.objects.values(), now)
+        snapshot = Snapshot.of(chain.from_iterable(map(dict.values, dump.objects.values())), now)
     if not snapshot.nodes:
         kinds_read = ", ".join(sorted(dump.kinds_named)[:10]) or "none"
         raise InputError(
@@ -112,11 +113,11 @@ def _needed(snapshot: Snapshot) -> Iterator[Kind]:
 
 class _Dump:
     def __init__(self) -> None:
-        self.objects: dict[tuple[str, str, str], ClusterObject] = {}
+        self.objects: dict[str, dict[tuple[str, str], ClusterObject]] = defaultdict(dict)
+        """By kind, then namespace and name."""
         self.seen: set[Kind] = set()
         self.kinds_named: set[str] = set()
         self._name = ""
-        self._counts: Counter[str] = Counter()
 
     def read(self, source: str) -> None:
         self._name = display_name(source)
@@ -171,9 +172,8 @@ class _Dump:
     def _add_items(self, head: _Head) -> None:
         if not isinstance(head.items, list | None):
             raise InputError(f"{self._name} holds a {head.kind} whose items are no list")
-        for item in head.items or ():
-            if not self._took_as_pod(item):
-                self._add(item, head)
+        for item in filterfalse(self._took_as_pod, head.items or ()):
+            self._add(item, head)
 
     def _took_as_pod(self, raw: msgspec.Raw) -> bool:
         """Most items are sound pods, and those need only one pass."""
@@ -181,19 +181,9 @@ class _Dump:
             pod = convert.pod(_PODS.decode(raw))
         except ValueError:
             return False
-        if not (pod.name and _is_namespace_name(pod.namespace)):
-            return False
-        if (
-            not self._counts["Pod"]
-            or self.objects.setdefault(("Pod", pod.namespace, pod.name), pod) is not pod
-        ):
-            return False
-        self._count(kinds.PODS)
-        return True
-
-    def _count(self, kind: Kind) -> None:
-        self._counts[kind.name] += 1
-        kind.check_count(self._counts[kind.name], "the dump")
+        pods = self.objects["Pod"]
+        sound = pod.name and _is_namespace_name(pod.namespace) and 0 < len(pods) < kinds.PODS.most
+        return bool(sound) and pods.setdefault((pod.namespace, pod.name), pod) is pod
 
     def _keep(self, kind: Kind, meta: _Identity, raw: msgspec.Raw) -> None:
         if not meta.name:
@@ -205,11 +195,10 @@ class _Dump:
             item = kind.read(raw)
         except ValueError as error:
             raise InputError(f"{self._name}: {title}: {error}") from None
-        key = (kind.name, meta.namespace or "default", meta.name)
-        if key not in self.objects:
-            self._count(kind)
-        if self.objects.setdefault(key, item) != item:
+        known = self.objects[kind.name]
+        if known.setdefault((meta.namespace or "default", meta.name), item) != item:
             raise InputError(f"{self._name}: {title} appears twice, and the copies differ")
+        kind.check_count(len(known), "the dump")
 
 
 def _sole_head(text: str) -> _Head | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache, cached_property
+from itertools import filterfalse
 from operator import attrgetter
 
 import numpy as np
@@ -252,9 +253,9 @@ class Census:
         """For a key of the policy: the domains that the groups are in or could enter."""
         if (known := self._open_to.get(groups[0])) is None or known[0] != groups:
             masks = list({id(mask): mask for mask in map(self.admitting, groups)}.values())
-            seats = [node for group in groups for node in group.pods]
-            strays = [node for node in seats if not masks[0][node]]
-            known = self._open_to[groups[0]] = groups, masks, sorted(set(strays))
+            seats = {node for group in groups for node in group.pods}
+            strays = sorted(filterfalse(masks[0].item, seats))
+            known = self._open_to[groups[0]] = groups, masks, strays
         _, masks, strays = known
         usual = self._domains_of(masks, key, in_use)
         beyond = [

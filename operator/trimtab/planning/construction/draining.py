@@ -20,7 +20,7 @@ Amounts = NDArray[np.float64]
 _MISFITS = 50
 _GUESSING_NODES = 200
 # A sweep ends after trying so many pods in a row without emptying a node.
-_VAIN_TRIES = 1_000
+_VAIN_TRIES = 400
 
 
 class Drainer:
