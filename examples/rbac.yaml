@@ -8,7 +8,7 @@ rules:
     resources:
       [nodes, pods, namespaces, replicationcontrollers, persistentvolumeclaims, persistentvolumes]
     verbs: [list]
-  # For makeRoom, to see which pods an autoscaler is serving.
+  # For makeRoom and quota, to see which pods an autoscaler is serving.
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
@@ -23,6 +23,10 @@ rules:
     verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, volumeattachments]
+    verbs: [list]
+  # For quota.
+  - apiGroups: [scheduling.sigs.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh, kueue.x-k8s.io]
+    resources: [elasticquotatrees, elasticquotas, podgroups, resourceflavors]
     verbs: [list]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -69,7 +73,7 @@ rules:
     resourceNames: [trimtab]
     verbs: [patch, delete]
 ---
-# Steering, surge and `trimtab cleanup`, with both of the above.
+# Steering, surge, quota and `trimtab cleanup`, with both of the above.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -83,10 +87,10 @@ rules:
     verbs: [create]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
-    resourceNames: [trimtab-steering]
+    resourceNames: [trimtab-steering, trimtab-quota]
     verbs: [get, patch, delete]
 ---
-# `steering: Taint`, `pack.hold` and reserving room for `makeRoom`, with trimtab-plan and trimtab-run.
+# `steering: Taint`, `pack.hold` and reserving room for Pending pods, with trimtab-plan and trimtab-run.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

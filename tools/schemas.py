@@ -7,6 +7,7 @@ from msgspec import inspect
 
 from trimtab.model import goals, policy
 from trimtab.model.forms import FORMS
+from trimtab.model.quotas import DEEPEST, QuotaSpec
 from trimtab.model.status import Status
 
 
@@ -38,6 +39,9 @@ RULES = {
         "!has(self.maxAge) || duration(self.maxAge) >= duration('1s')": (
             "maxAge must be 1s or longer"
         ),
+    },
+    goals.QuotaSettings: {
+        "!has(self.root) || self.source == 'Auto'": "give root or source, not both"
     },
     policy.Expression: {
         f"{_filled('self.values')} == (self.operator in ['In', 'NotIn'])": (
@@ -82,18 +86,25 @@ _PLAIN = {
 }
 
 
-def schema_of(node):
+def schema_of(node, depth=0):
+    """A CRD cannot refer to itself, so the tree of quotas is spelled out to its greatest depth."""
     match node:
         case inspect.Metadata():
-            return _annotated(schema_of(node.type), node.extra_json_schema)
+            return _annotated(schema_of(node.type, depth), node.extra_json_schema)
+        case inspect.UnionType() if len(node.types) == 3:
+            return {"x-kubernetes-int-or-string": True}
+        case inspect.VarTupleType() if depth == DEEPEST and hasattr(node.item_type, "cls"):
+            return {"type": "array", "items": {"type": "object"}, "maxItems": 0}
         case inspect.UnionType() if node.includes_none:
             return schema_of(node.types[0])
         case inspect.UnionType():
             return _number_or_text(*map(schema_of, node.types))
         case inspect.StructType():
-            return _object(node)
+            return _object(node, depth + (node.cls is QuotaSpec))
         case inspect.VarTupleType():
-            return _set(type="array", items=schema_of(node.item_type), maxItems=node.max_length)
+            return _set(
+                type="array", items=schema_of(node.item_type, depth), maxItems=node.max_length
+            )
         case inspect.DictType():
             values = schema_of(node.value_type)
             return _set(type="object", additionalProperties=values, maxProperties=node.max_length)
@@ -101,7 +112,12 @@ def schema_of(node):
             return {"type": "string", "enum": list(node.values)}
         case inspect.DateTimeType():
             return {"type": "string", "format": "date-time"}
-    limits = {"minimum": "ge", "maximum": "le", "maxLength": "max_length"}
+    limits = {
+        "minimum": "ge",
+        "maximum": "le",
+        "minLength": "min_length",
+        "maxLength": "max_length",
+    }
     return _set(type=_PLAIN[type(node)], **{k: getattr(node, v, None) for k, v in limits.items()})
 
 
@@ -131,10 +147,10 @@ def _annotated(schema, extra):
     return _set(description=extra.get("description")) | schema
 
 
-def _object(node):
+def _object(node, depth):
     properties = {}
     for field in node.fields:
-        properties[field.encode_name] = schema = schema_of(field.type)
+        properties[field.encode_name] = schema = schema_of(field.type, depth)
         if isinstance(field.default, msgspec.Struct):
             schema["default"] = {}
         elif field.default not in (msgspec.NODEFAULT, None, ()):
@@ -239,6 +255,8 @@ def _closed(schema):
     closed = {key: value for key, value in schema.items() if key not in dropped}
     if closed.pop("x-kubernetes-int-or-string", False):
         closed["type"] = ["integer", "string"]
+    if isinstance(values := schema.get("additionalProperties"), dict):
+        closed["additionalProperties"] = _closed(values)
     if "items" in schema:
         closed["items"] = _closed(schema["items"])
     if "properties" in schema:

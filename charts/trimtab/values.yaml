@@ -26,8 +26,8 @@ policy:
   spec: {}
 
 steering:
-  # Send each replacement to its planned node. Without it there is no webhook, and no permission
-  # to change pods unless surge is allowed.
+  # Send each replacement to its planned node. The quota goal needs this too. Without it there is
+  # no webhook, and no permission to change pods unless surge is allowed.
   enabled: true
   # The API server must be able to reach this port of the pod.
   port: 9443
@@ -36,7 +36,7 @@ steering:
 allow:
   # execution.surge: patch pods.
   surge: false
-  # execution.steering: Taint, pack.hold, and reserving room for makeRoom: patch nodes.
+  # execution.steering: Taint, pack.hold, and reserving room for makeRoom and quota: patch nodes.
   taints: false
 
 cronJob:

@@ -88,6 +88,18 @@ rules:
   - list
   - watch
 - apiGroups:
+  - scheduling.sigs.k8s.io
+  - scheduling.x-k8s.io
+  - scheduling.volcano.sh
+  - kueue.x-k8s.io
+  resources:
+  - elasticquotatrees
+  - elasticquotas
+  - podgroups
+  - resourceflavors
+  verbs:
+  - list
+- apiGroups:
   - ''
   resources:
   - pods/eviction
@@ -116,6 +128,7 @@ rules:
   - mutatingwebhookconfigurations
   resourceNames:
   - trimtab-steering
+  - trimtab-quota
   verbs:
   - get
   - patch
@@ -277,6 +290,16 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: trimtab-steering
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/version: 0.1.0
+    trimtab.dev/installation: trimtab
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: trimtab-quota
   labels:
     app.kubernetes.io/name: trimtab
     app.kubernetes.io/instance: trimtab

@@ -16,7 +16,7 @@ from trimtab.kube.address import Address
 from trimtab.kube.api import Api
 from trimtab.kube.cluster import LiveCluster
 from trimtab.kube.lease import Lease, read_record
-from trimtab.kube.leftovers import Leftovers, any_leftovers, remove_leftovers
+from trimtab.kube.leftovers import Leftovers, any_leftovers, lift_ceilings, remove_leftovers
 from trimtab.kube.webhook import Webhook
 from trimtab.model.errors import BusyError, ClusterError, ForbiddenError, InputError, TrimtabError
 from trimtab.model.objects import Pod
@@ -75,11 +75,12 @@ class Cycle:
     def clean_up(self, forget_back_offs: bool = False, delete_lease: bool = False) -> Leftovers:
         with closing(Lease.acquire(self._api, self._stopped)) as lease:
             leftovers = remove_leftovers(self._api, self._cluster, holds_too=True)
+            held = lift_ceilings(self._api, self._cluster)
             if delete_lease:
                 lease.delete()
             elif forget_back_offs:
                 lease.save(msgspec.structs.replace(lease.record, back_offs={}))
-            return leftovers
+            return replace(leftovers, pods=leftovers.pods + held)
 
     def recover(self, policy: Policy | None = None) -> None:
         """Clean up after a crash, but take the Lease only if there is any sign of one."""

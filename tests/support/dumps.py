@@ -7,7 +7,7 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from support.manifests import API_VERSIONS, App, policy, resource
-from trimtab.kube.kinds import EVENTS, KINDS
+from trimtab.kube.kinds import FOR_SOME_GOALS, KINDS
 from trimtab.kube.policies import parse_policy
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.planner import make_plan
@@ -15,7 +15,7 @@ from trimtab.planning.planner import make_plan
 STARTED = "2026-01-01T00:00:00Z"
 NOW = datetime(2026, 1, 2, tzinfo=UTC).timestamp()
 REVISION = {"pod-template-hash": "1"}
-KIND_NAMED = {kind.name: kind for kind in (*KINDS, EVENTS)}
+KIND_NAMED = {kind.name: kind for kind in (*KINDS, *FOR_SOME_GOALS)}
 
 
 def objects(*things):

@@ -18,6 +18,10 @@ API_VERSIONS = {
     "VolumeAttachment": "storage.k8s.io/v1",
     "Lease": "coordination.k8s.io/v1",
     "PriorityClass": "scheduling.k8s.io/v1",
+    "ElasticQuotaTree": "scheduling.sigs.k8s.io/v1beta1",
+    "ElasticQuota": "scheduling.x-k8s.io/v1alpha1",
+    "PodGroup": "scheduling.x-k8s.io/v1alpha1",
+    "ResourceFlavor": "kueue.x-k8s.io/v1beta1",
     "Widget": "example.com/v1",
 }
 

@@ -184,8 +184,8 @@ class Stage:
     def set_status(self, pod, **status):
         self.call("PATCH", f"{PODS}/{pod['metadata']['name']}/status", {"status": status})
 
-    def scale(self, app, replicas):
-        path = f"/apis/apps/v1/namespaces/default/deployments/{app}"
+    def scale(self, app, replicas, namespace="default"):
+        path = f"/apis/apps/v1/namespaces/{namespace}/deployments/{app}"
         self.call("PATCH", path, {"spec": {"replicas": replicas}})
 
     def items(self, path):

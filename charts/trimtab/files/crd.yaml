@@ -394,10 +394,271 @@ spec:
                         message: 'with failed: false, set maxAge or maxRestarts'
                       - rule: '!has(self.maxAge) || duration(self.maxAge) >= duration(''1s'')'
                         message: maxAge must be 1s or longer
+                    quota:
+                      description: Give each team its guaranteed share back from borrowers.
+                      type: object
+                      properties:
+                        root:
+                          description: The tree. If unset, it is read from source.
+                          type: object
+                          required:
+                          - name
+                          properties:
+                            name:
+                              description: Unique in the tree.
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                            min:
+                              description: By resource, what is guaranteed. 0 if left out.
+                              type: object
+                              additionalProperties:
+                                x-kubernetes-int-or-string: true
+                              maxProperties: 32
+                            max:
+                              description: By resource, the ceiling. None if left out.
+                              type: object
+                              additionalProperties:
+                                x-kubernetes-int-or-string: true
+                              maxProperties: 32
+                            namespaces:
+                              description: 'Of a leaf: whose pods count.'
+                              type: array
+                              items:
+                                type: string
+                              maxItems: 1000
+                            attributes:
+                              description: 'resourceflavors: Kueue ResourceFlavors, with commas between.'
+                              type: object
+                              additionalProperties:
+                                type: string
+                              maxProperties: 16
+                            children:
+                              description: The quotas that share it.
+                              type: array
+                              items:
+                                type: object
+                                required:
+                                - name
+                                properties:
+                                  name:
+                                    description: Unique in the tree.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                  min:
+                                    description: By resource, what is guaranteed. 0 if left out.
+                                    type: object
+                                    additionalProperties:
+                                      x-kubernetes-int-or-string: true
+                                    maxProperties: 32
+                                  max:
+                                    description: By resource, the ceiling. None if left out.
+                                    type: object
+                                    additionalProperties:
+                                      x-kubernetes-int-or-string: true
+                                    maxProperties: 32
+                                  namespaces:
+                                    description: 'Of a leaf: whose pods count.'
+                                    type: array
+                                    items:
+                                      type: string
+                                    maxItems: 1000
+                                  attributes:
+                                    description: 'resourceflavors: Kueue ResourceFlavors, with commas
+                                      between.'
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                    maxProperties: 16
+                                  children:
+                                    description: The quotas that share it.
+                                    type: array
+                                    items:
+                                      type: object
+                                      required:
+                                      - name
+                                      properties:
+                                        name:
+                                          description: Unique in the tree.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 253
+                                        min:
+                                          description: By resource, what is guaranteed. 0 if left out.
+                                          type: object
+                                          additionalProperties:
+                                            x-kubernetes-int-or-string: true
+                                          maxProperties: 32
+                                        max:
+                                          description: By resource, the ceiling. None if left out.
+                                          type: object
+                                          additionalProperties:
+                                            x-kubernetes-int-or-string: true
+                                          maxProperties: 32
+                                        namespaces:
+                                          description: 'Of a leaf: whose pods count.'
+                                          type: array
+                                          items:
+                                            type: string
+                                          maxItems: 1000
+                                        attributes:
+                                          description: 'resourceflavors: Kueue ResourceFlavors, with commas
+                                            between.'
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                          maxProperties: 16
+                                        children:
+                                          description: The quotas that share it.
+                                          type: array
+                                          items:
+                                            type: object
+                                            required:
+                                            - name
+                                            properties:
+                                              name:
+                                                description: Unique in the tree.
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 253
+                                              min:
+                                                description: By resource, what is guaranteed. 0 if left
+                                                  out.
+                                                type: object
+                                                additionalProperties:
+                                                  x-kubernetes-int-or-string: true
+                                                maxProperties: 32
+                                              max:
+                                                description: By resource, the ceiling. None if left out.
+                                                type: object
+                                                additionalProperties:
+                                                  x-kubernetes-int-or-string: true
+                                                maxProperties: 32
+                                              namespaces:
+                                                description: 'Of a leaf: whose pods count.'
+                                                type: array
+                                                items:
+                                                  type: string
+                                                maxItems: 1000
+                                              attributes:
+                                                description: 'resourceflavors: Kueue ResourceFlavors,
+                                                  with commas between.'
+                                                type: object
+                                                additionalProperties:
+                                                  type: string
+                                                maxProperties: 16
+                                              children:
+                                                description: The quotas that share it.
+                                                type: array
+                                                items:
+                                                  type: object
+                                                  required:
+                                                  - name
+                                                  properties:
+                                                    name:
+                                                      description: Unique in the tree.
+                                                      type: string
+                                                      minLength: 1
+                                                      maxLength: 253
+                                                    min:
+                                                      description: By resource, what is guaranteed. 0
+                                                        if left out.
+                                                      type: object
+                                                      additionalProperties:
+                                                        x-kubernetes-int-or-string: true
+                                                      maxProperties: 32
+                                                    max:
+                                                      description: By resource, the ceiling. None if left
+                                                        out.
+                                                      type: object
+                                                      additionalProperties:
+                                                        x-kubernetes-int-or-string: true
+                                                      maxProperties: 32
+                                                    namespaces:
+                                                      description: 'Of a leaf: whose pods count.'
+                                                      type: array
+                                                      items:
+                                                        type: string
+                                                      maxItems: 1000
+                                                    attributes:
+                                                      description: 'resourceflavors: Kueue ResourceFlavors,
+                                                        with commas between.'
+                                                      type: object
+                                                      additionalProperties:
+                                                        type: string
+                                                      maxProperties: 16
+                                                    children:
+                                                      description: The quotas that share it.
+                                                      type: array
+                                                      items:
+                                                        type: object
+                                                        required:
+                                                        - name
+                                                        properties:
+                                                          name:
+                                                            description: Unique in the tree.
+                                                            type: string
+                                                            minLength: 1
+                                                            maxLength: 253
+                                                          min:
+                                                            description: By resource, what is guaranteed.
+                                                              0 if left out.
+                                                            type: object
+                                                            additionalProperties:
+                                                              x-kubernetes-int-or-string: true
+                                                            maxProperties: 32
+                                                          max:
+                                                            description: By resource, the ceiling. None
+                                                              if left out.
+                                                            type: object
+                                                            additionalProperties:
+                                                              x-kubernetes-int-or-string: true
+                                                            maxProperties: 32
+                                                          namespaces:
+                                                            description: 'Of a leaf: whose pods count.'
+                                                            type: array
+                                                            items:
+                                                              type: string
+                                                            maxItems: 1000
+                                                          attributes:
+                                                            description: 'resourceflavors: Kueue ResourceFlavors,
+                                                              with commas between.'
+                                                            type: object
+                                                            additionalProperties:
+                                                              type: string
+                                                            maxProperties: 16
+                                                          children:
+                                                            description: The quotas that share it.
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                            maxItems: 0
+                                                      maxItems: 1000
+                                                maxItems: 1000
+                                          maxItems: 1000
+                                    maxItems: 1000
+                              maxItems: 1000
+                        source:
+                          description: The kind of object to read. Auto takes the first of the two that
+                            there is any of.
+                          type: string
+                          enum:
+                          - Auto
+                          - ElasticQuota
+                          - ElasticQuotaTree
+                          default: Auto
+                        enforceMax:
+                          description: Whether the operator holds new pods at the ceilings.
+                          type: boolean
+                          default: false
+                      x-kubernetes-validations:
+                      - rule: '!has(self.root) || self.source == ''Auto'''
+                        message: give root or source, not both
                   x-kubernetes-validations:
                   - rule: '[has(self.spread), has(self.survive), has(self.repair), has(self.balance),
-                      has(self.pack), has(self.makeRoom), has(self.retire)].filter(named, named).size()
-                      == 1'
+                      has(self.pack), has(self.makeRoom), has(self.retire), has(self.quota)].filter(named,
+                      named).size() == 1'
                     message: 'name exactly one goal, as in `- spread: {}`'
                 maxItems: 16
                 default:
@@ -609,6 +870,8 @@ spec:
               message: goals lists makeRoom twice; remove one
             - rule: '!has(self.goals) || self.goals.filter(goal, has(goal.retire)).size() < 2'
               message: goals lists retire twice; remove one
+            - rule: '!has(self.goals) || self.goals.filter(goal, has(goal.quota)).size() < 2'
+              message: goals lists quota twice; remove one
             - rule: '!has(self.goals) || !self.goals.exists(goal, has(goal.pack)) || !self.goals.exists(goal,
                 has(goal.balance) && (has(goal.balance.maxDeviation) && size(goal.balance.maxDeviation)
                 > 0))'
@@ -876,3 +1139,47 @@ spec:
                       description: What went wrong.
                       type: string
                 maxItems: 20
+              quotas:
+                description: Each before its children.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - parent
+                  - min
+                  - used
+                  - borrowed
+                  - max
+                  - pending
+                  properties:
+                    name:
+                      description: The quota.
+                      type: string
+                    parent:
+                      description: Empty for the root.
+                      type: string
+                    min:
+                      description: By resource, what is guaranteed.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    used:
+                      description: The requests of its pods that have a node.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    borrowed:
+                      description: How much of that is above min.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    max:
+                      description: The ceiling.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    pending:
+                      description: Its pods that are Pending or held.
+                      type: integer
+                maxItems: 200

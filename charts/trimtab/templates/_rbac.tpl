@@ -38,7 +38,7 @@ subjects:
   verbs: [patch]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
-  resourceNames: [trimtab-steering]
+  resourceNames: [trimtab-steering, trimtab-quota]
   verbs: [get, patch]
 {{- end -}}
 
@@ -47,7 +47,7 @@ subjects:
 {{- $spec := ternary .Values.policy.spec dict .Values.policy.enabled -}}
 {{- $allow := .Values.allow | default dict -}}
 {{- $taints := or $allow.taints (eq (dig "execution" "steering" "" $spec) "Taint") -}}
-{{- range $spec.goals }}{{ if or (.pack | default dict).hold (hasKey . "makeRoom") }}{{ $taints = true }}{{ end }}{{ end -}}
+{{- range $spec.goals }}{{ if or (.pack | default dict).hold (hasKey . "makeRoom") (hasKey . "quota") }}{{ $taints = true }}{{ end }}{{ end -}}
 {{- if or $allow.surge (ne (dig "execution" "surge" "Never" $spec) "Never") }}
 - apiGroups: [""]
   resources: [pods]
@@ -86,6 +86,9 @@ subjects:
 - apiGroups: [storage.k8s.io]
   resources: [csinodes, volumeattachments]
   verbs: [list, watch]
+- apiGroups: [scheduling.sigs.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh, kueue.x-k8s.io]
+  resources: [elasticquotatrees, elasticquotas, podgroups, resourceflavors]
+  verbs: [list]
 - apiGroups: [""]
   resources: [pods/eviction, events]
   verbs: [create]

@@ -12,9 +12,10 @@ from trimtab.kube.address import Address
 from trimtab.kube.api import Api
 from trimtab.kube.policy_store import PolicyStore
 from trimtab.model.errors import TrimtabError
+from trimtab.model.goals import QuotaSettings
 from trimtab.model.outcome import Ending
 from trimtab.model.plan import Plan
-from trimtab.model.policy import NamedPolicy
+from trimtab.model.policy import NamedPolicy, Policy
 from trimtab.report.data import Document, outcome_document, serialised
 from trimtab.report.table import outcome_table, plan_table
 
@@ -32,6 +33,7 @@ class Runs(Observer):
         self._say(f"{plan_table(plan)}\n")
 
     def of_file(self, policy: NamedPolicy) -> None:
+        _warn_of_ceilings(policy.spec)
         outcome = self._cycle.run(Assignment(policy), self._address, self)
         self._say(outcome_table(outcome))
         self._emit(outcome_document(outcome))
@@ -48,6 +50,7 @@ class Runs(Observer):
         documents, errors = [], []
         for policy in policies:
             self._say(f"RebalancePolicy {policy.name}\n")
+            _warn_of_ceilings(policy.spec)
             done = Reconciler(self._api, self._cycle, policy, self).reconcile(self._address)
             document: Document = {"name": policy.name, "error": done.error and str(done.error)}
             if done.outcome:
@@ -71,3 +74,8 @@ class Runs(Observer):
     def _emit(self, document: Document) -> None:
         if self._output != "table":
             click.echo(serialised(document, self._output))
+
+
+def _warn_of_ceilings(policy: object) -> None:
+    if isinstance(policy, Policy) and any(e.enforce_max for e in policy.listed(QuotaSettings)):
+        log.warning("quota.enforceMax holds pods only where `trimtab operator` runs this policy")

@@ -9,12 +9,19 @@ from prometheus_client.registry import Collector
 
 from trimtab.execution.observer import Observer
 from trimtab.model.outcome import Attempt, Result
-from trimtab.model.plan import Plan
+from trimtab.model.plan import Plan, Standing
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.status import Status
+from trimtab.model.units import amount_number
 from trimtab.planning.history import History
 
 _CYCLE_BUCKETS = (0.5, 2, 5, 15, 60, 180, 600, 1800)
+_QUOTA_FIELDS = {
+    "min": "What a quota is guaranteed, in cores, bytes or pieces.",
+    "used": "The requests of its pods that have a node.",
+    "borrowed": "How much of that is above its min.",
+    "max": "Its ceiling.",
+}
 
 
 class Metrics(Collector):
@@ -23,6 +30,7 @@ class Metrics(Collector):
     def __init__(self, gate_age: Callable[[], float], watches_fresh: Callable[[], bool]) -> None:
         self.registry = registry = CollectorRegistry()
         self._statuses: dict[str, Status] = {}
+        self._quotas: dict[str, Sequence[Standing]] = {}
         self.fill: dict[tuple[str, str], float] = {}
         self.evictions = Counter(
             "trimtab_evictions",
@@ -55,7 +63,11 @@ class Metrics(Collector):
         self._statuses = self._statuses | {policy: status}
         self._cycles.labels(policy).observe(seconds)
 
+    def note_quotas(self, policy: str, quotas: Sequence[Standing]) -> None:
+        self._quotas = self._quotas | {policy: quotas}
+
     def keep_only(self, policies: Collection[str]) -> None:
+        self._quotas = {name: each for name, each in self._quotas.items() if name in policies}
         self._statuses = {name: each for name, each in self._statuses.items() if name in policies}
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -81,7 +93,16 @@ class Metrics(Collector):
                 planned.add_metric([policy], status.plan.evictions)
         for labels, ratio in self.fill.items():
             fill.add_metric(labels, ratio)
-        yield from (scores, planned, refusals, conditions, fill)
+        quotas = {
+            field: family(f"quota_{field}", meaning, "policy", "quota", "resource")
+            for field, meaning in _QUOTA_FIELDS.items()
+        }
+        for policy, standing in ((p, each) for p, own in self._quotas.items() for each in own):
+            for field, amounts in standing.amounts.items():
+                for name, amount in amounts.items():
+                    where = policy, standing.quota.name, name
+                    quotas[field].add_metric(where, amount_number(name, amount))
+        yield from (scores, planned, refusals, conditions, fill, *quotas.values())
 
 
 class Meter(Observer):
@@ -104,7 +125,8 @@ class Meter(Observer):
 
     def planned(self, plan: Plan, held_by: str) -> None:
         for move in plan.moves:
-            self._metrics.evictions.labels(self._policy, move.workload, Result.LANDED)
+            expected = Result.DISPLACED if move.displaces else Result.LANDED
+            self._metrics.evictions.labels(self._policy, move.workload, expected)
 
     def attempted(self, attempts: Sequence[Attempt]) -> None:
         for attempt in attempts:

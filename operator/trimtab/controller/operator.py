@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 
 import structlog
 
+from trimtab.controller.ceilings import Ceilings
 from trimtab.controller.changes import Changes
 from trimtab.controller.metrics import Meter, Metrics
 from trimtab.controller.probes import serve_probes
@@ -46,6 +47,7 @@ class Operator:
         self._metrics = Metrics(
             self._changes.oldest_gate_seconds, lambda: not self._watches.stale()
         )
+        self._ceilings = Ceilings(api, address, watch_period, stopped, self._changes.in_cluster.set)
         self._policies: dict[str, StoredPolicy] = {}
         self._timers: dict[str, Timer] = {}
         self._cleaned_up: float | None = None
@@ -58,6 +60,7 @@ class Operator:
             for resource in WATCHED:
                 self._api.require("watch", resource)
             undo.enter_context(closing(self._watches)).start()
+            undo.callback(self._ceilings.close)
             log.info("the operator has started")
             while not self._stopped():
                 try:
@@ -108,6 +111,7 @@ class Operator:
             for uid, policy in self._policies.items()
         }
         self._metrics.keep_only({policy.name for policy in self._policies.values()})
+        self._ceilings.follow(list(self._policies.values()))
 
     def _note_changes(self) -> None:
         if self._changes.in_cluster.is_set():
@@ -121,12 +125,15 @@ class Operator:
             timer, started = self._timers[policy.uid], time.monotonic()
             timer.started()
             meter = Meter(self._metrics, policy.name)
-            done = Reconciler(self._api, self._cycle, current, meter).reconcile(self._address)
+            reconciler = Reconciler(self._api, self._cycle, current, meter)
+            done = reconciler.reconcile(self._address, self._ceilings.failure_of(current))
             now = time.monotonic()
             timer.finished(now, done.error is not None, _until_of_age(current, done))
             if _has_done_enough(current, done):
                 timer.sit_out(now)
             self._metrics.cycle_ended(policy.name, done.status, now - started)
+            if done.remaining:
+                self._metrics.note_quotas(policy.name, done.remaining.quotas)
             if done.error:
                 log.error(str(done.error), policy=policy.name)
             elif done.outcome:

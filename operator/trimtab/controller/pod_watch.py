@@ -7,7 +7,6 @@ from functools import partial
 import msgspec
 import structlog
 
-from trimtab.controller.changes import Changes
 from trimtab.kube.api import Api, ListExpiredError, Resource
 from trimtab.model.errors import ClusterError
 
@@ -15,26 +14,36 @@ PODS = Resource("", "pods")
 _RETRY_PAUSE = 2
 _FAILURES_BORNE = 2
 
+Saw = Callable[[str | None, msgspec.Raw], None]
+"""Gets the type of a change, or None for a pod of a list."""
+
 log = structlog.get_logger()
 
 
 def watch_pods(
-    api: Api, changes: Changes, period: int, stop: threading.Event, alive: Callable[[bool], None]
+    api: Api,
+    relisting: Callable[[], None],
+    saw: Saw,
+    period: int,
+    stop: threading.Event,
+    alive: Callable[[bool], None],
 ) -> None:
     """`alive` hears of each sign of health, and whether a watch is then open."""
     version, failures = "", 0
     while not stop.is_set():
         try:
             version = version or _list(
-                api, changes, alive if failures < _FAILURES_BORNE else lambda _: None
+                api, relisting, saw, alive if failures < _FAILURES_BORNE else lambda _: None
             )
             # One that opens and fails, over and over, is no sign of health.
             opened = partial(alive, True) if failures < _FAILURES_BORNE else lambda: None
             for change in api.watch(PODS, version, period, opened):
                 if change.type != "BOOKMARK":
-                    changes.saw(PODS.plural, change.type, msgspec.json.decode(change.object))
+                    saw(change.type, change.object)
                 version = change.version
                 alive(True)
+                if stop.is_set():
+                    return
             failures = 0
         except Exception as error:  # Nothing would start this thread again.
             failures += 1
@@ -44,13 +53,13 @@ def watch_pods(
             stop.wait(_RETRY_PAUSE)
 
 
-def _list(api: Api, changes: Changes, alive: Callable[[bool], None]) -> str:
+def _list(api: Api, relisting: Callable[[], None], saw: Saw, alive: Callable[[bool], None]) -> str:
     version = ""
     for page in api.pages(PODS):
         if not version:
-            changes.relisting(PODS.plural)
+            relisting()
         version = page.metadata.resource_version
         for raw in page.items or ():
-            changes.saw(PODS.plural, None, msgspec.json.decode(raw))
+            saw(None, raw)
         alive(False)
     return version

@@ -30,6 +30,7 @@ _EVENT_REASONS = {
     Result.LANDED: "Moved",
     Result.AS_GOOD: "Moved",
     Result.REMOVED: "Removed",
+    Result.DISPLACED: "Displaced",
     Result.REFUSED: "EvictionRefused",
 }
 
@@ -72,10 +73,15 @@ class Reconciler(Observer):
         self._seniors: list[NamedPolicy] = []
         self._remaining: Plan | None = None
 
-    def reconcile(self, address: Address | None) -> Reconciled:
+    def reconcile(
+        self, address: Address | None, hindrance: TrimtabError | None = None
+    ) -> Reconciled:
+        """With a `hindrance`, the cycle fails before it begins."""
         outcome, error = None, None
         with structlog.contextvars.bound_contextvars(policy=self._stored.name):
             try:
+                if hindrance and isinstance(self._stored.spec, Policy):
+                    raise hindrance
                 outcome = self._run(address)
                 if outcome.ending is Ending.FAILED:
                     raise (ForbiddenError if outcome.forbidden else TrimtabError)(outcome.message)
@@ -157,7 +163,10 @@ class Reconciler(Observer):
         for attempt in attempts:
             move, reason = attempt.move, _EVENT_REASONS.get(attempt.result, attempt.result)
             to = f" to {attempt.node or move.target}" * bool(move.target)
-            what, fine = f"{move.pod.name} from {move.source}{to}", reason in ("Moved", "Removed")
+            what, fine = (
+                f"{move.pod.name} from {move.source}{to}",
+                reason in ("Moved", "Removed", "Displaced"),
+            )
             why = f"policy {self._stored.name}: {move.reason}"
             message = ": ".join(filter(None, (f"{what} ({why})", attempt.message)))
             if move.owner and attempt.result is not Result.GONE:

@@ -8,10 +8,12 @@ import asyncio
 import logging
 import threading
 import time
+from functools import partial
 from typing import Any
 
 import aiohttp
 import kopf
+import msgspec
 import structlog
 
 from trimtab.controller.changes import Changes
@@ -43,8 +45,19 @@ class Watches:
         # Errors surface as stale watches, or end kopf and are logged below.
         logging.getLogger("kopf").addHandler(logging.NullHandler())
         self._thread.start()
-        arguments = (self._api, self._changes, self._period, self._stop, self._pods_alive)
+        relisting = partial(self._changes.relisting, PODS.plural)
+        arguments = (
+            self._api,
+            relisting,
+            self._saw_pod,
+            self._period,
+            self._stop,
+            self._pods_alive,
+        )
         threading.Thread(target=watch_pods, args=arguments, daemon=True).start()
+
+    def _saw_pod(self, event: str | None, raw: msgspec.Raw) -> None:
+        self._changes.saw(PODS.plural, event, msgspec.json.decode(raw))
 
     def _pods_alive(self, is_open: bool) -> None:
         self._answered[PODS.plural] = time.monotonic()

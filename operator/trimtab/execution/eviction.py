@@ -38,7 +38,7 @@ def evict(
 
 def _is_leaving(pod: Pod, cluster: Cluster) -> bool | None:
     try:
-        found = cluster.pod(pod.namespace, pod.name)
+        found = cluster.same(pod)
     except ClusterError:
         return None
-    return found is None or found.uid != pod.uid or found.terminating
+    return found is None or found.terminating

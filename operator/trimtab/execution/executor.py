@@ -49,7 +49,10 @@ class Executor:
         self._cluster, self._clock = world.cluster, world.clock
         self._attempts: list[Attempt] = []
         self._starts: list[Started] = []
-        self._seating, self._tainter = Seating(world.cluster), Tainter(world.cluster, world.clock)
+        self._seating, self._tainter = (
+            Seating(world.cluster, world.clock),
+            Tainter(world.cluster, world.clock),
+        )
         pack = policy.spec.goal(PackSettings)
         self._hold_seconds = seconds(pack.hold) if pack else 0
         self._leaving: dict[str, tuple[Pod, float]] = {}
@@ -124,10 +127,14 @@ class Executor:
                 evict={move.pod.namespace for move in plan.moves},
                 patch=steered | {move.pod.namespace for move in plan.moves if move.surge},
                 nominate=steered | {s.pod.namespace for wave in plan.waves for s in wave.starts},
-                taint=any(w.shunned or (w.empties and self._hold_seconds) for w in plan.waves),
+                taint=any(map(self._needs_taints, plan.waves)),
             )
         )
         return plan.waves
+
+    def _needs_taints(self, wave: Wave) -> bool:
+        contested = wave.reclaim and not all(start.pod.held for start in wave.starts)
+        return bool(wave.shunned or contested or (wave.empties and self._hold_seconds))
 
     def _halt_if_stopped(self) -> None:
         if reason := self._world.stopped():
@@ -182,8 +189,7 @@ class Executor:
         for pod, due in leaving:
             log.info("waiting for an evicted pod to terminate", pod=pod.key)
             while self._clock.monotonic() < due and not self._world.stopped():
-                found = self._cluster.pod(pod.namespace, pod.name)
-                if found is None or found.uid != pod.uid or found.finished:
+                if not (found := self._cluster.same(pod)) or found.finished:
                     break
                 self._clock.sleep(SLOWEST_POLL / 2)
         return bool(leaving)
@@ -224,6 +230,8 @@ class Executor:
             self._back_off(declined.move.workload, f"a swap broke off: {declined.message}")
         seated = evicted < len(pods) or self._note_starts(wave)
         self._halt_after(run, attempts)
+        if wave.reclaim and any(each.reclaim for each in waves[1:]):
+            self._await_claimants(wave, snapshot, timeout)
         if evicted == len(pods) and all(each.node != each.move.source for each in attempts):
             self._tainter.hold(wave.empties, self._hold_seconds)
         return not seated or sum(each.as_planned for each in attempts) < len(pods)
@@ -235,6 +243,24 @@ class Executor:
         for each in self._seating.unplaced() if not self._world.stopped() else ():
             self._back_off(each.workload, f"it did not start in the room made on {each.target}")
         return all(each.node == each.start.target for each in landings)
+
+    def _await_claimants(self, wave: Wave, snapshot: Snapshot, timeout: float) -> None:
+        """No more is taken from borrowers until what was taken is of use."""
+        give_up = self._clock.monotonic() + timeout
+        waits = [0]
+        for start in filter(self._seating.landing, wave.starts):
+            while (pod := self._cluster.same(start.pod)) and not (pod.ready_since or pod.finished):
+                self._halt_if_stopped()
+                if self._clock.monotonic() > give_up:
+                    self._back_off(start.workload, "it did not become Ready in the room reclaimed")
+                    limit = f"execution.readyTimeout ({self._policy.execution.ready_timeout})"
+                    raise _HaltError(Ending.FAILED, f"{start.pod.key} is not Ready after {limit}")
+                self._clock.sleep(SLOWEST_POLL / 4)
+            workload = snapshot.workload_of(start.pod)
+            waits.append(workload.min_ready_seconds if workload else 0)
+        available = self._clock.monotonic() + max(waits)
+        while self._clock.monotonic() < available and not self._world.stopped():
+            self._clock.sleep(SLOWEST_POLL / 4)
 
     def _halt_after(self, run: WaveRun, attempts: Sequence[Attempt]) -> None:
         if run.preemption:

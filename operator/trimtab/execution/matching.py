@@ -16,7 +16,7 @@ class Matcher:
     def __init__(
         self, victims: Sequence[Pod], flights: Sequence[Flight], view: View, cluster: Cluster
     ) -> None:
-        self._victims, self._flights, self._view, self._cluster = victims, flights, view, cluster
+        self.victims, self._flights, self._view, self._cluster = victims, flights, view, cluster
         self.seen_gated: set[str] = set()
 
     def siblings_unchanged(self) -> bool:
@@ -26,13 +26,13 @@ class Matcher:
             live = (pod for pod in pods if not (pod.terminating or pod.finished))
             return {pod.uid: pod.ready_since is not None for pod in live}
 
-        controllers = {pod.controller for pod in self._victims}
+        controllers = {pod.controller for pod in self.victims}
         before = [pod for pod in self._view.snapshot.pods if pod.controller in controllers]
-        return state(before) == state(self._view.siblings(self._victims, polling=False))
+        return state(before) == state(self._view.siblings(self.victims, polling=False))
 
     def observe(self, now: float) -> None:
         """Also lets go at once of gated pods that nobody asked for."""
-        known, siblings = self._view.snapshot.pods_by_uid, self._view.siblings(self._victims)
+        known, siblings = self._view.snapshot.pods_by_uid, self._view.siblings(self.victims)
         newcomers = {pod.uid: pod for pod in siblings if pod.uid not in known}
         self.seen_gated |= {uid for uid, pod in newcomers.items() if pod.gated}
         for flight in self._flights:

@@ -7,13 +7,14 @@ from collections.abc import Callable
 import structlog
 
 from trimtab.model import names
-from trimtab.model.goals import BalanceSettings, PackSettings
+from trimtab.model.goals import BalanceSettings, PackSettings, QuotaSettings
 from trimtab.model.plan import Plan
 from trimtab.model.policy import Policy
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.history import History
 from trimtab.planning.layout import Layout
 from trimtab.planning.planner import make_plan
+from trimtab.planning.quota.trees import doubts_about
 
 QUIET_SECONDS = 2
 LARGE = 5_000
@@ -40,6 +41,9 @@ def plan_aloud(
             log.info(stage, evictions=layout.moves, score=sum(layout.score()))
 
     _warn_of_absent_keys(snapshot, policy)
+    for settings in policy.listed(QuotaSettings):
+        for doubt in doubts_about(settings, snapshot):
+            log.warning(doubt)
     if large:
         log.info("planning", nodes=len(snapshot.nodes), pods=len(snapshot.pods))
     return make_plan(snapshot, policy, history, steered, progress, lambda: bool(stopped()))

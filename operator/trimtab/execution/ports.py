@@ -56,7 +56,8 @@ class Cluster(Protocol):
 
     def node(self, name: str) -> Node | None: ...
 
-    def pod(self, namespace: str, name: str) -> Pod | None: ...
+    def same(self, pod: Pod) -> Pod | None:
+        """As it is now. A namesake is another pod."""
 
     def owner(self, known: Owner) -> Owner | None:
         """The same controller as it is now."""

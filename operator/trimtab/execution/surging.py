@@ -56,6 +56,6 @@ class Surges:
         # Released first, a replacement with no room could still preempt other pods.
         give_up = self._clock.monotonic() + CONTROLLER_LAG
         while (pod := flight.gated) and not flight.lost and self._clock.monotonic() < give_up:
-            found = self._cluster.pod(pod.namespace, pod.name)
+            found = self._cluster.same(pod)
             flight.released = found is None or found.terminating
             self._clock.sleep(0.1)

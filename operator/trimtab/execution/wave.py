@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import structlog
 
 from trimtab.execution.eviction import evict
-from trimtab.execution.flight import Flight
+from trimtab.execution.flight import GATE_MARGIN, Flight
 from trimtab.execution.gates import Gatekeeper
 from trimtab.execution.matching import Matcher
 from trimtab.execution.observer import Observer
@@ -63,7 +63,9 @@ class WaveRun:
         self._surges, self._seating = Surges(self._flights, world.cluster, world.clock), seating
         self._declined: list[Attempt] = []
         self._removed: list[Attempt] = []
-        self._wave, victims = wave, [move.pod for move in wave.moves if move.target]
+        self._wave, victims = wave, [move.pod for move in wave.moves if not move.pod.finished]
+        self._room_due: list[float] = []
+        """When each evicted pod's grace period ends."""
         self._matcher = Matcher(victims, self._flights, self._view, world.cluster)
         self._reported: set[Flight] = set()
         self._waited = False
@@ -127,8 +129,11 @@ class WaveRun:
             source=move.source,
             target=move.target,
         )
+        if not pod.finished:
+            self._room_due.append(self._clock.monotonic() + pod.grace_seconds)
         if not move.target:
-            self._removed.append(Attempt(move, self._number, Result.REMOVED))
+            result = Result.DISPLACED if move.displaces else Result.REMOVED
+            self._removed.append(Attempt(move, self._number, result))
             return
         workload = self._view.snapshot.workload_of(pod)
         min_ready = workload.min_ready_seconds if workload else 0
@@ -147,12 +152,12 @@ class WaveRun:
     def _await_replacements(self) -> None:
         clock, pause = self._clock, FASTEST_POLL
         next_report, stopped_at = clock.monotonic() + PROGRESS_EVERY, None
-        while self._flights:
+        while self._room_due:
             started, before = clock.monotonic(), [flight.new for flight in self._flights]
             try:
                 self._matcher.observe(clock.monotonic())
                 self._gatekeeper.release_those_due(clock.monotonic())
-                self._seating.hold(self._flights)
+                self._seating.hold(self._flights, under_way=True)
                 self._watch_for_trouble()
                 if self._world.in_charge():
                     self._surges.finish_those_due(clock.monotonic())
@@ -161,7 +166,15 @@ class WaveRun:
             except ClusterError as error:
                 log.warning("cannot follow the wave; trying again", error=str(error))
             now, waiting = clock.monotonic(), self.unavailable
-            seating = not self._declined and self._seating.is_awaited(now, self._flights)
+            gone = max(
+                *self._room_due,
+                *(f.evicted_at + f.move.pod.grace_seconds for f in self._flights),
+                0,
+            )
+            whole = len(self._room_due) == len(self._matcher.victims) and not any(
+                f.kept for f in self._flights
+            )
+            seating = whole and now < gone + GATE_MARGIN and self._seating.is_awaited()
             if not seating and all(flight.overdue(now, self._flights) for flight in waiting):
                 self._waited = True
                 return

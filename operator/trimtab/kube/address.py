@@ -42,7 +42,9 @@ class BackgroundServer(ThreadingTCPServer):
         family = socket.AF_INET6 if both or ":" in address.host else socket.AF_INET
         try:
             where = (address.host, address.port)
-            self.socket = socket.create_server(where, family=family, dualstack_ipv6=both)
+            self.socket = socket.create_server(
+                where, family=family, dualstack_ipv6=both, backlog=512
+            )
         except OSError as error:
             raise InputError(f"cannot listen on {address}: {error}") from None
         threading.Thread(target=self.serve_forever, args=(0.2,), daemon=True).start()

@@ -2,13 +2,15 @@
 
 import base64
 import ipaddress
+import secrets
 import ssl
 import tempfile
+import threading
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from cryptography import x509
@@ -27,21 +29,48 @@ class Request(msgspec.Struct, rename="camel"):
     uid: str
     object: msgspec.Raw
     dry_run: bool = False
+    namespace: str = ""
 
 
 class _Review(msgspec.Struct):
     request: Request
 
 
-class AdmissionServer(BackgroundServer):
-    """Allows everything. `mutate` gets the URL's path and the request, and gives a JSON patch."""
+Mutate = Callable[[str, str, Request], Patch]
 
-    def __init__(
-        self, address: Address, name: str, mutate: Callable[[str, Request], Patch]
-    ) -> None:
-        self.mutate = mutate
+
+class AdmissionServer(BackgroundServer):
+    """Allows everything. In a path, /secret/hook/edition, the secret says who patches."""
+
+    _open: ClassVar[dict[Address, "AdmissionServer"]] = {}
+    _lock: ClassVar = threading.Lock()
+
+    def __init__(self, address: Address, name: str) -> None:
+        self._address = address
+        self._users: dict[str, Mutate] = {}
         self.certificate, self._tls = _self_signed(name)
         super().__init__(address, _Handler)
+
+    @classmethod
+    def join(cls, address: Address, name: str, secret: str, mutate: Mutate) -> "AdmissionServer":
+        """Steering and quotas share the port, which is open while either needs it."""
+        with cls._lock:
+            server = cls._open[address] = cls._open.get(address) or cls(address, name)
+            server._users = server._users | {secret: mutate}
+            return server
+
+    def leave(self, secret: str) -> None:
+        with self._lock:
+            self._users = {known: each for known, each in self._users.items() if known != secret}
+            if not self._users:
+                self._open.pop(self._address).close()
+
+    def mutate(self, path: str, request: Request) -> Patch:
+        _, secret, hook, edition = path.split("/")
+        for known, mutate in self._users.items():
+            if secrets.compare_digest(secret.encode(), known.encode()):
+                return mutate(hook, edition, request)
+        raise ValueError("not from the API server")
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         # The handshake happens here, in the connection's own thread, so a slow peer blocks nobody.

@@ -1,7 +1,7 @@
 """The live cluster."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, cast
@@ -25,9 +25,10 @@ from trimtab.kube.kinds import Kind
 from trimtab.kube.mirror import Mirror
 from trimtab.model import names
 from trimtab.model.errors import ClusterError
-from trimtab.model.goals import MakeRoomSettings, RetireSettings
-from trimtab.model.objects import Node, Owner, OwnerRef, Pod
+from trimtab.model.goals import MakeRoomSettings, QuotaSettings, RetireSettings
+from trimtab.model.objects import Node, Owner, OwnerRef, Pod, StoredQuota
 from trimtab.model.policy import Policy
+from trimtab.model.quotas import names_flavors
 from trimtab.model.rules import Taint
 from trimtab.model.selectors import Selector
 from trimtab.model.snapshot import Snapshot
@@ -79,11 +80,21 @@ class LiveCluster:
             wanted = [kinds.NODES, kinds.NAMESPACES, kinds.BUDGETS, *kinds.OWNERS]
             wanted += kinds.STORAGE if any(pod.claims for pod in pods) else ()
             others = [item for kind in wanted for item in read(kind)]
-            if policy.goal(MakeRoomSettings) and not all(pod.node for pod in pods):
+            if quota := policy.goal(QuotaSettings):
+                others += _quota_objects(quota, any(pod.gang for pod in pods), read)
+            if (quota or policy.goal(MakeRoomSettings)) and not all(pod.node for pod in pods):
                 for reason in names.SCALE_UP_REASONS:
                     others += read(kinds.EVENTS, f"reason={reason}")
             listed = [(kind.group, kind.name) for kind in kinds.OWNERS]
             return Snapshot.of([*pods, *others], time.time(), listed)
+
+    def quotas(self, settings: QuotaSettings) -> Snapshot:
+        """With nothing but quotas and flavors in it."""
+        return Snapshot.of(_quota_objects(settings, False, self._list), time.time())
+
+    def gang_minimums(self, namespace: str) -> Mapping[str, int]:
+        groups = (group for kind in kinds.POD_GROUPS for group in self._list(kind, namespace))
+        return {group.key: group.min_members for group in groups}
 
     def node(self, name: str) -> Node | None:
         node: Node | None = self._get(kinds.NODES, "", name)
@@ -123,8 +134,8 @@ class LiveCluster:
         self._pods_version = mirror.version
         return pods
 
-    def gated_pods(self) -> list[Pod]:
-        return [pod for pod in self.pods_on("") if pod.gated]
+    def gated_pods(self, gate: str = names.STEERING_GATE) -> list[Pod]:
+        return [pod for pod in self.pods_on("") if gate in pod.gates]
 
     def surged_pods(self) -> list[Pod]:
         return [p for p in self._list(kinds.PODS, labelSelector=names.SURGED) if not p.terminating]
@@ -177,9 +188,12 @@ class LiveCluster:
                 self.nominate(pod, nominate)
             except ClusterError as error:  # Better on any node than on none.
                 log.warning("cannot nominate", pod=pod.key, error=str(error))
-        gates = [{"$patch": "delete", "name": names.STEERING_GATE}]
+        self.ungate(pod, names.STEERING_GATE)
+
+    def ungate(self, pod: Pod, gate: str) -> None:
+        gates = [{"$patch": "delete", "name": gate}]
         response = self._patch(pod, {}, spec={"schedulingGates": gates}).checked(*_IS_GONE)
-        if response.code in _IS_GONE and (found := self._same(pod)) and found.gated:
+        if response.code in _IS_GONE and (found := self.same(pod)) and gate in found.gates:
             response.checked()
 
     def nominate(self, pod: Pod, node: str | None) -> None:
@@ -195,7 +209,7 @@ class LiveCluster:
             response = self._patch(pod, change, dry_run)
         except ClusterError as error:
             return Answer(Verdict.REFUSED if dry_run else Verdict.UNKNOWN, str(error))
-        if response.code in _IS_GONE and not self._same(pod):
+        if response.code in _IS_GONE and not self.same(pod):
             return Answer(Verdict.GONE, "the pod is gone")
         if response.code < 300:
             return Answer(Verdict.EVICTED)
@@ -203,7 +217,7 @@ class LiveCluster:
         return Answer(Verdict.UNKNOWN if in_doubt else Verdict.REFUSED, response.status.message)
 
     def restore(self, pod: Pod, surplus: Pod | None = None) -> bool:
-        if not (found := self._same(pod)) or found.terminating:
+        if not (found := self.same(pod)) or found.terminating:
             return False
         template_hash = found.labels.get(names.SURGED)
         # With no ReplicaSet left to adopt it, it keeps the mark, and the clean-up evicts it.
@@ -217,11 +231,11 @@ class LiveCluster:
                 ],
             }
             response = self._patch(pod, change).checked(*_IS_GONE)
-            if response.code in _IS_GONE and self._same(pod):
+            if response.code in _IS_GONE and self.same(pod):
                 response.checked()
         return True
 
-    def _same(self, pod: Pod) -> Pod | None:
+    def same(self, pod: Pod) -> Pod | None:
         found = self.pod(pod.namespace, pod.name)
         return found if found and found.uid == pod.uid else None
 
@@ -273,6 +287,17 @@ class LiveCluster:
                     self._api.require(verb, Resource("", "pods", namespace, "", subresource))
         if needs.taint:
             self._api.require("patch", Resource("", "nodes"))
+
+
+def _quota_objects(
+    settings: QuotaSettings, gangs: bool, read: Callable[[Kind], list[Any]]
+) -> list[Any]:
+    found: list[StoredQuota] = []
+    for kind in (kind for kind in kinds.QUOTAS if kind.name in settings.kinds):
+        found = found or read(kind)
+    roots = [settings.root] if settings.root else [each.spec for each in found]
+    wanted = [kinds.FLAVORS] * any(map(names_flavors, roots)) + [*kinds.POD_GROUPS] * gangs
+    return [*found, *(item for kind in wanted for item in read(kind))]
 
 
 def _refreshed(

@@ -18,15 +18,19 @@ from trimtab.model.objects import (
     Claim,
     Disk,
     Event,
+    Flavor,
     Namespace,
     Node,
     Owner,
     OwnerRef,
     Pod,
+    PodGroup,
     QosClass,
+    StoredQuota,
     Template,
     Volume,
 )
+from trimtab.model.quotas import QuotaSpec
 from trimtab.model.rules import Taint
 from trimtab.model.selectors import Labels, Selector
 
@@ -43,14 +47,14 @@ _STAMPS = msgspec.json.Decoder(
 def pod(item: wire.Pod) -> Pod:
     meta, spec, status = item.metadata, item.spec, item.status or _NO_STATUS
     namespace, annotations, volumes = _namespace(meta), _annotations(meta), spec.volumes
-    ready = scheduled = disrupted = None
+    ready = scheduled = disruption = None
     for condition in status.conditions or ():
         if condition.type == "Ready":
             ready = condition
         elif condition.type == "PodScheduled":
             scheduled = condition
-        elif condition.type == "DisruptionTarget":
-            disrupted = condition
+        elif condition.type == "DisruptionTarget" and condition.holds:
+            disruption = condition.reason
     containers = (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
     # What replicas have in common is worked out once, and shared.
     stamp = (
@@ -71,15 +75,14 @@ def pod(item: wire.Pod) -> Pod:
         nominated_node=status.nominated_node_name,
         claims=tuple(filter(None, (_claim_name(meta.name, v) for v in volumes))) if volumes else (),
         local_volumes=tuple(each.name for each in volumes if _is_local(each)) if volumes else (),
-        in_gang=alike.in_gang or names.VOLCANO_GROUP in annotations,
+        gang=alike.gang or annotations.get(names.VOLCANO_GROUP, ""),
         phase=sys.intern(status.phase),
         started=_time(status.start_time or meta.creation_timestamp),
         ready_since=_time(ready.last_transition_time) if ready and ready.holds else None,
         terminating=meta.deletion_timestamp is not None,
         unschedulable=scheduled is not None and scheduled.reason == "Unschedulable",
-        preempted=bool(
-            disrupted and disrupted.holds and disrupted.reason == "PreemptionByScheduler"
-        ),
+        preempted=disruption == "PreemptionByScheduler",
+        evicted=disruption == "EvictionByEvictionAPI",
         restarts=sum(each.restart_count for each in containers) if containers else 0,
     )
 
@@ -103,10 +106,13 @@ def _alike(stamp: bytes) -> Pod:
         priority_class=spec.priority_class_name or "",
         can_preempt=spec.preemption_policy != "Never",
         qos=qos or qos_class(spec),
-        in_gang=bool(spec.scheduling_group or spec.workload_ref)
-        or "scheduling.x-k8s.io/pod-group" in labels,
+        gang=_gang(spec.scheduling_group or spec.workload_ref) or labels.get(names.POD_GROUP, ""),
         grace_seconds=30 if grace is None else grace,
     )
+
+
+def _gang(ref: wire.GroupReference | None) -> str:
+    return (ref.pod_group_name or f"{ref.name}/{ref.pod_group}") if ref else ""
 
 
 def _claim_name(pod_name: str, volume: wire.PodVolume) -> str | None:
@@ -229,6 +235,32 @@ def attachment(item: wire.Attachment) -> Attachment:
 def event(item: wire.Event) -> Event:
     seen = _time(item.last_timestamp or item.metadata.creation_timestamp)
     return Event((item.involved_object or wire.Involved()).uid, item.reason, seen)
+
+
+def quota_tree(item: wire.QuotaTree) -> StoredQuota:
+    meta = item.metadata
+    return StoredQuota("ElasticQuotaTree", _namespace(meta), meta.name, _quota(item.spec.root))
+
+
+def elastic_quota(item: wire.ElasticQuota) -> StoredQuota:
+    namespace, name, spec = _namespace(item.metadata), item.metadata.name, item.spec
+    leaf = QuotaSpec(f"{namespace}/{name}", spec.min or {}, spec.max or {}, (namespace,))
+    return StoredQuota("ElasticQuota", namespace, name, leaf)
+
+
+def _quota(item: wire.Quota) -> QuotaSpec:
+    amounts, children = (item.min or {}, item.max or {}), map(_quota, item.children or ())
+    return QuotaSpec(
+        item.name, *amounts, item.namespaces or (), item.attributes or {}, (*children,)
+    )
+
+
+def flavor(item: wire.Flavor) -> Flavor:
+    return Flavor(item.metadata.name, (item.spec and item.spec.node_labels) or {})
+
+
+def pod_group(item: wire.PodGroup) -> PodGroup:
+    return PodGroup(f"{_namespace(item.metadata)}/{item.metadata.name}", item.spec.min_member)
 
 
 def _namespace(meta: wire.Metadata) -> str:

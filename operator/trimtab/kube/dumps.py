@@ -32,7 +32,7 @@ SLOW_YAML = 4 * MIB
 SUFFIXES = (".json", ".yaml", ".yml")
 COMMAND = f"kubectl get {','.join(kind.plural for kind in KINDS)} -A -o json"
 _is_namespace_name = lru_cache(re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?").fullmatch)
-_BY_NAME = {(kind.group, kind.name): kind for kind in (*KINDS, kinds.EVENTS)}
+_BY_NAME = {(kind.group, kind.name): kind for kind in (*KINDS, *kinds.FOR_SOME_GOALS)}
 
 log = structlog.get_logger()
 

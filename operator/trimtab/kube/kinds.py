@@ -23,6 +23,8 @@ class Kind:
     shape: type
     convert: Callable[[Any], ClusterObject]
     most: float = math.inf
+    custom_versions: tuple[str, ...] = ()
+    """Of a kind that a cluster may not have."""
 
     def check_count(self, count: int, holder: str) -> None:
         if count > self.most:
@@ -36,6 +38,12 @@ class Kind:
     def read(self, raw: msgspec.Raw | bytes) -> ClusterObject:
         """Raises ValueError, with the field's path, if the JSON is no such object."""
         return self.convert(self.decode(raw))
+
+
+def _custom(
+    name: str, group: str, shape: type, read: Callable[[Any], ClusterObject], *versions: str
+) -> Kind:
+    return Kind(name, group, f"{name.lower()}s", shape, read, custom_versions=versions)
 
 
 def _owner(name: str, group: str) -> Kind:
@@ -63,7 +71,20 @@ OWNERS = (
 )
 STORAGE = (CLAIMS, VOLUMES, CSI_NODES, ATTACHMENTS)
 KINDS = (NODES, PODS, NAMESPACES, BUDGETS, *OWNERS, *STORAGE)
-"""Those of a full dump. Events are read if they are there."""
+"""Those of a full dump."""
+_SIGS, _X = "scheduling.sigs.k8s.io", "scheduling.x-k8s.io"
+QUOTAS = (
+    _custom("ElasticQuotaTree", _SIGS, wire.QuotaTree, convert.quota_tree, "v1beta1"),
+    _custom("ElasticQuota", _X, wire.ElasticQuota, convert.elastic_quota, "v1alpha1"),
+)
+FLAVORS = _custom(
+    "ResourceFlavor", "kueue.x-k8s.io", wire.Flavor, convert.flavor, "v1beta2", "v1beta1"
+)
+POD_GROUPS = (
+    _custom("PodGroup", _X, wire.PodGroup, convert.pod_group, "v1alpha1"),
+    _custom("PodGroup", "scheduling.volcano.sh", wire.PodGroup, convert.pod_group, "v1beta1"),
+)
+FOR_SOME_GOALS = (EVENTS, *QUOTAS, FLAVORS, *POD_GROUPS)
 
 
 @contextmanager

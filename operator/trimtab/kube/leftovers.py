@@ -9,7 +9,8 @@ import structlog
 from trimtab.kube.api import Api
 from trimtab.kube.cluster import LiveCluster
 from trimtab.kube.surged import finish_surges
-from trimtab.kube.webhook_configuration import disarm, find
+from trimtab.kube.webhook_configuration import QUOTA, disarm, find
+from trimtab.model import names
 from trimtab.model.errors import ClusterError, ForbiddenError
 from trimtab.model.objects import Pod
 
@@ -35,6 +36,18 @@ def any_leftovers(api: Api, cluster: LiveCluster) -> bool:
 
 def _taints(cluster: LiveCluster, expired_by: float) -> list[tuple[str, str]]:
     return [(n.name, t.key) for n in cluster.nodes() for t in n.taints if t.expires < expired_by]
+
+
+def lift_ceilings(api: Api, cluster: LiveCluster) -> list[Pod]:
+    """Not part of every clean-up: a run beside an operator must leave its held pods alone."""
+    if (found := find(api, QUOTA)) and found.is_leftover:
+        disarm(api, found)
+    pods = cluster.gated_pods(names.QUOTA_GATE)
+    for pod in pods:
+        cluster.ungate(pod, names.QUOTA_GATE)
+    if pods:
+        log.info("released the pods that were held at their quotas", pods=len(pods))
+    return pods
 
 
 def remove_leftovers(api: Api, cluster: LiveCluster, holds_too: bool = False) -> Leftovers:

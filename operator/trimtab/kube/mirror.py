@@ -1,6 +1,7 @@
 """A list that is read once, and then kept current by asking what has changed."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import structlog
@@ -27,7 +28,21 @@ class Mirror:
         self._objects: dict[object, Any] = {}
         self.version, self._may_watch = "", True
 
+    def _is_served(self) -> bool:
+        for version in self._kind.custom_versions:
+            self._resource = replace(self._resource, version=version)
+            if (
+                self._api.insist("list", self._resource, query={"limit": 1}).checked(404).code
+                != 404
+            ):
+                return True
+        return False
+
     def current(self) -> list[Any]:
+        if self._kind.custom_versions:  # There are few of these, and their CRD may come and go.
+            if not self._is_served():
+                return []
+            self.version = ""
         if not (self.version and self._may_watch and self._caught_up()):
             self.version = ""
             with suppress(ListExpiredError):

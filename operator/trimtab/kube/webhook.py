@@ -1,33 +1,21 @@
 """Gates the replacements of evicted pods, through a webhook that exists only during a run."""
 
-import base64
 import json
-import secrets
 import threading
-import time
 from collections.abc import Callable, Collection
-from typing import Any
 
 import msgspec
-import structlog
 
 from trimtab.kube import wire
 from trimtab.kube.address import Address
-from trimtab.kube.admission import AdmissionServer, Patch, Request
-from trimtab.kube.api import MERGE_PATCH, Api
+from trimtab.kube.admission import Patch, Request
+from trimtab.kube.api import MERGE_PATCH, Api, Resource
+from trimtab.kube.hooks import Hooks, gate_patch
 from trimtab.kube.lease import Lease
-from trimtab.kube.webhook_configuration import Configuration, arm, disarm
+from trimtab.kube.webhook_configuration import STEERING
 from trimtab.model import names
-from trimtab.model.errors import ClusterError
 
-PROOF_SECONDS = 10
-# A new pod takes a while to appear behind its Service.
-SERVICE_PROOF_SECONDS = 30
-# Each API server of a cluster learns of a change by itself.
-_PROOFS_IN_A_ROW = 3
 _PROBE = "trimtab.dev/probe"
-
-log = structlog.get_logger()
 
 
 class _Stored(msgspec.Struct):
@@ -38,21 +26,17 @@ class Webhook:
     def __init__(
         self, api: Api, address: Address, lease: Lease, stopped: Callable[[], object]
     ) -> None:
-        self._api, self._address, self._lease, self._stopped = api, address, lease, stopped
+        self._api, self._lease = api, lease
         self._lock = threading.Lock()
         self._owners: frozenset[str] | None = None
-        self._secret = self._edition = secrets.token_hex(24)
         self._gating, self._gated = False, 0
-        self._armed: Configuration | None = None
-        namespace = api.login.namespace
-        name = f"{address.service}.{namespace}.svc" if address.service else address.host
-        self._server = AdmissionServer(address, name, self._mutate)
+        self._hooks = Hooks(api, address, STEERING, self._mutate, stopped)
 
     def aim(self, owners: Collection[str]) -> None:
         if self._owners != frozenset(owners):
-            self._owners, self._edition = frozenset(owners), secrets.token_hex(8)
+            self._owners = frozenset(owners)
             self._register(sorted(owners))
-        self._prove()
+        self._hooks.prove(self._marked)
 
     def start_gating(self) -> None:
         with self._lock:
@@ -65,73 +49,30 @@ class Webhook:
 
     def close(self) -> None:
         self.stop_gating()
-        try:
-            if self._armed:
-                disarm(self._api, self._armed)
-        except ClusterError as error:  # It fails open, and the sweep that follows tries again.
-            log.warning("cannot disarm the webhook", error=str(error))
-        finally:
-            self._server.close()
+        self._hooks.close()
 
     def _register(self, owners: list[str]) -> None:
-        lease = self._lease.resource
+        self._hooks.new_edition()
+        lease, hook = self._lease.resource, self._hooks.hook
         is_probe = f"request.dryRun && request.name == {json.dumps(lease.name)}"
-        hooks = [self._hook("probe", lease.group, lease.plural, "UPDATE", is_probe)]
+        hooks = [hook("probe", lease, "UPDATE", is_probe)]
         hooks[0]["objectSelector"] = {"matchLabels": {_PROBE: "true"}}
         if owners:
             is_theirs = (
                 "has(object.metadata.ownerReferences) && "
                 f"object.metadata.ownerReferences.exists(owner, owner.uid in {json.dumps(owners)})"
             )
-            hooks.append(self._hook("gate", "", "pods", "CREATE", is_theirs))
-        self._armed = arm(self._api, hooks)
+            hooks.append(hook("gate", Resource("", "pods"), "CREATE", is_theirs))
+        self._hooks.register(*hooks)
 
-    def _destination(self, path: str) -> dict[str, Any]:
-        address = self._address
-        if not address.service:
-            return {"url": f"https://{address}{path}"}
-        service = {"namespace": self._api.login.namespace, "name": address.service}
-        return {"service": service | {"port": address.port, "path": path}}
-
-    def _hook(
-        self, name: str, group: str, plural: str, verb: str, condition: str
-    ) -> dict[str, Any]:
-        return {
-            "name": f"{name}.trimtab.dev",
-            "admissionReviewVersions": ["v1"],
-            "sideEffects": "None",
-            "failurePolicy": "Ignore",
-            "timeoutSeconds": 2,
-            "clientConfig": {
-                **self._destination(f"/{self._secret}/{name}/{self._edition}"),
-                "caBundle": base64.b64encode(self._server.certificate).decode(),
-            },
-            "rules": [
-                {"apiGroups": [group], "apiVersions": ["v1"], "resources": [plural]}
-                | {"operations": [verb]}
-            ],
-            "matchConditions": [{"name": name, "expression": condition}],
-        }
-
-    def _prove(self) -> None:
-        """A dry-run write to the Lease must come back marked with this edition of the hooks."""
-        patience = SERVICE_PROOF_SECONDS if self._address.service else PROOF_SECONDS
-        give_up, proofs = time.monotonic() + patience, 0
+    def _marked(self) -> str | None:
         probe = {"metadata": {"labels": {_PROBE: "true"}}}
-        while proofs < _PROOFS_IN_A_ROW:
-            if time.monotonic() > give_up or self._stopped():
-                raise ClusterError(f"the API server does not reach the webhook at {self._address}")
-            response = self._api.insist(
-                "patch", self._lease.resource, probe, {"dryRun": "All"}, MERGE_PATCH
-            )
-            labels = response.decoded(_Stored).metadata.labels or {}
-            proofs = proofs + 1 if labels.get(_PROBE) == self._edition else 0
-            time.sleep(0 if proofs else 0.1)
+        response = self._api.insist(
+            "patch", self._lease.resource, probe, {"dryRun": "All"}, MERGE_PATCH
+        )
+        return (response.decoded(_Stored).metadata.labels or {}).get(_PROBE)
 
-    def _mutate(self, path: str, request: Request) -> Patch:
-        _, secret, hook, edition = path.split("/")
-        if not secrets.compare_digest(secret.encode(), self._secret.encode()):
-            raise ValueError("not from the API server")
+    def _mutate(self, hook: str, edition: str, request: Request) -> Patch:
         if hook == "probe":
             label = _PROBE.replace("/", "~1")
             return [{"op": "add", "path": f"/metadata/labels/{label}", "value": edition}]
@@ -145,5 +86,4 @@ class Webhook:
             if not (self._gating and owners & (self._owners or set()) and self._lease.held()):
                 return []
             self._gated += 1
-        value = [{"name": name} for name in (*gates, names.STEERING_GATE)]
-        return [{"op": "add", "path": "/spec/schedulingGates", "value": value}]
+        return gate_patch(pod, names.STEERING_GATE)

@@ -1,21 +1,22 @@
-"""The MutatingWebhookConfiguration. An installation brings its own; otherwise a run makes one."""
+"""The MutatingWebhookConfigurations. An installation brings its own; otherwise they are made."""
 
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 
 from trimtab.kube.api import MERGE_PATCH, Api, Resource
 
-NAME = "trimtab-steering"
+STEERING, QUOTA = "trimtab-steering", "trimtab-quota"
 INSTALLATION = "trimtab.dev/installation"
 """A label on the installation's configuration. Its value is the installation's namespace."""
 _COLLECTION = Resource("admissionregistration.k8s.io", "mutatingwebhookconfigurations")
-_RESOURCE = Resource(_COLLECTION.group, _COLLECTION.plural, name=NAME)
 
 Hooks = list[dict[str, Any]]
 
 
 class _Metadata(msgspec.Struct, rename="camel"):
+    name: str
     resource_version: str
     labels: dict[str, str] = {}
 
@@ -33,29 +34,31 @@ class Configuration(msgspec.Struct):
         return bool(self.webhooks) or not self.installation
 
 
-def find(api: Api) -> Configuration | None:
+def find(api: Api, name: str = STEERING) -> Configuration | None:
     """Who may not even look at it does not steer, and one left by someone else fails open."""
-    response = api.insist("get", _RESOURCE).checked(403, 404)
+    response = api.insist("get", replace(_COLLECTION, name=name)).checked(403, 404)
     return response.decoded(Configuration) if response.code == 200 else None
 
 
-def arm(api: Api, hooks: Hooks) -> Configuration:
-    if find(api):
-        return api.insist("patch", _RESOURCE, {"webhooks": hooks}, media=MERGE_PATCH).decoded(
+def arm(api: Api, hooks: Hooks, name: str = STEERING) -> Configuration:
+    resource = replace(_COLLECTION, name=name)
+    if find(api, name):
+        return api.insist("patch", resource, {"webhooks": hooks}, media=MERGE_PATCH).decoded(
             Configuration
         )
     for verb in ("get", "patch", "delete"):
-        api.require(verb, _RESOURCE)
-    metadata = {"name": NAME, "labels": {"app.kubernetes.io/name": "trimtab"}}
+        api.require(verb, resource)
+    metadata = {"name": name, "labels": {"app.kubernetes.io/name": "trimtab"}}
     body = {"metadata": metadata, "webhooks": hooks}
     return api.send("create", _COLLECTION, body).decoded(Configuration)
 
 
 def disarm(api: Api, seen: Configuration) -> None:
     """Unless it has changed since: whoever took the Lease over may have armed it anew."""
+    resource = replace(_COLLECTION, name=seen.metadata.name)
     unchanged = {"resourceVersion": seen.metadata.resource_version}
     if seen.installation:
         change = {"metadata": unchanged, "webhooks": None}
-        api.insist("patch", _RESOURCE, change, media=MERGE_PATCH).checked(404, 409)
+        api.insist("patch", resource, change, media=MERGE_PATCH).checked(404, 409)
     else:
-        api.insist("delete", _RESOURCE, {"preconditions": unchanged}).checked(404, 409)
+        api.insist("delete", resource, {"preconditions": unchanged}).checked(404, 409)

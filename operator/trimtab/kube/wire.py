@@ -171,6 +171,12 @@ class PodVolume(InTreeSources):
     fc: Present | None = None
 
 
+class GroupReference(Wire):
+    name: str = ""
+    pod_group: str = ""
+    pod_group_name: str = ""
+
+
 class PodSpec(Wire):
     containers: list[Container] = []
     init_containers: list[Container] | None = None
@@ -185,8 +191,8 @@ class PodSpec(Wire):
     volumes: list[PodVolume] | None = None
     resource_claims: list[Present] | None = None
     scheduling_gates: list[Named] | None = None
-    scheduling_group: Present | None = None
-    workload_ref: Present | None = None
+    scheduling_group: GroupReference | None = None
+    workload_ref: GroupReference | None = None
     scheduler_name: str | None = None
     priority: int | None = None
     priority_class_name: str | None = None
@@ -380,3 +386,44 @@ class Event(Wire):
     involved_object: Involved | None = None
     reason: str = ""
     last_timestamp: datetime | None = None
+
+
+class Quota(Wire):
+    name: str = ""
+    min: Amounts | None = None
+    max: Amounts | None = None
+    namespaces: tuple[str, ...] | None = None
+    attributes: dict[str, str] | None = None
+    children: "list[Quota] | None" = None
+
+
+class QuotaTreeSpec(Wire):
+    root: Quota = field(default_factory=Quota)
+
+
+class QuotaTree(Wire):
+    metadata: Metadata
+    spec: QuotaTreeSpec = field(default_factory=QuotaTreeSpec)
+
+
+class ElasticQuota(Wire):
+    metadata: Metadata
+    spec: Quota = field(default_factory=Quota)
+
+
+class FlavorSpec(Wire):
+    node_labels: dict[str, str] | None = None
+
+
+class Flavor(Wire):
+    metadata: Metadata
+    spec: FlavorSpec | None = None
+
+
+class PodGroupSpec(Wire):
+    min_member: int = 1
+
+
+class PodGroup(Wire):
+    metadata: Metadata
+    spec: PodGroupSpec = field(default_factory=PodGroupSpec)

@@ -1,10 +1,11 @@
 """The settings of each goal."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec.structs import astuple
 
 from trimtab.model import names
+from trimtab.model.quotas import QuotaSpec, QuotaTree
 from trimtab.model.section import (
     Count,
     Duration,
@@ -107,6 +108,30 @@ class RetireSettings(Section, frozen=True):
             raise ValueError("maxAge must be 1s or longer")
 
 
+class QuotaSettings(Section, frozen=True):
+    root: Annotated[QuotaSpec | None, doc("The tree. If unset, it is read from source.")] = None
+    source: Annotated[
+        Literal["Auto", "ElasticQuotaTree", "ElasticQuota"],
+        doc("The kind of object to read. Auto takes the first of the two that there is any of."),
+    ] = "Auto"
+    enforce_max: Annotated[bool, doc("Whether the operator holds new pods at the ceilings.")] = (
+        False
+    )
+
+    def __post_init__(self) -> None:
+        if self.root and self.source != "Auto":
+            raise ValueError("give root or source, not both")
+        if self.root:
+            QuotaTree(self.root)
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """Those that the tree may be read from."""
+        if self.root:
+            return ()
+        return ("ElasticQuotaTree", "ElasticQuota") if self.source == "Auto" else (self.source,)
+
+
 class GoalEntry(Section, frozen=True, omit_defaults=True):
     """Exactly one field is set."""
 
@@ -130,6 +155,9 @@ class GoalEntry(Section, frozen=True, omit_defaults=True):
     retire: Annotated[
         RetireSettings | None, doc("Replace old or restarting pods, and remove Failed ones.")
     ] = None
+    quota: Annotated[
+        QuotaSettings | None, doc("Give each team its guaranteed share back from borrowers.")
+    ] = None
 
     def __post_init__(self) -> None:
         if sum(getattr(self, name) is not None for name in self.__struct_fields__) != 1:
@@ -142,4 +170,4 @@ class GoalEntry(Section, frozen=True, omit_defaults=True):
         return next(field for field in fields if field[1] is not None)
 
 
-LISTED_ONCE = ("pack", "makeRoom", "retire")
+LISTED_ONCE = ("pack", "makeRoom", "retire", "quota")

@@ -10,6 +10,7 @@ CURRENT_LABEL = {
 LEGACY_LABEL = {current: legacy for legacy, current in CURRENT_LABEL.items()}
 
 STEERING_GATE = "trimtab.dev/steering"
+QUOTA_GATE = "trimtab.dev/quota"
 REQUESTED_AT = "trimtab.dev/requestedAt"
 MIN_SURVIVORS = "trimtab.dev/min-survivors"
 PROTECT = "trimtab.dev/protect"
@@ -20,6 +21,7 @@ RUN_TAINTS = (RELIEVING, RESERVED)
 EMPTIED = "trimtab.dev/emptied-until"
 """A taint whose value is when it expires, in seconds since the epoch."""
 
+APP_NAME = "app.kubernetes.io/name"
 TEMPLATE_HASH = "pod-template-hash"
 MIRROR = "kubernetes.io/config.mirror"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
@@ -30,6 +32,7 @@ SAFE_LOCAL_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volum
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 EVICTION_COST = "scheduling.koordinator.sh/eviction-cost"
+POD_GROUP = "scheduling.x-k8s.io/pod-group"
 VOLCANO_GROUP = "scheduling.k8s.io/group-name"
 
 # All other annotations are dropped on reading: they are large, and can hold secrets.

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from trimtab.model import names
+from trimtab.model.quotas import QuotaSpec
 from trimtab.model.rules import NodeChoice, Rules, Taint
 from trimtab.model.selectors import Labels, Selector
 
@@ -41,7 +42,8 @@ class Pod(Struct, frozen=True, gc=False):
     priority_class: str = ""
     can_preempt: bool = True
     qos: QosClass = "Burstable"
-    in_gang: bool = False
+    gang: str = ""
+    """The name of its PodGroup."""
     grace_seconds: int = 30
     phase: str = "Running"
     started: float = 0
@@ -50,6 +52,7 @@ class Pod(Struct, frozen=True, gc=False):
     unschedulable: bool = False
     preempted: bool = False
     restarts: int = 0
+    evicted: bool = False
 
     @property
     def key(self) -> str:
@@ -63,6 +66,24 @@ class Pod(Struct, frozen=True, gc=False):
     def gated(self) -> bool:
         """By Trimtab. Other gates are not its business."""
         return names.STEERING_GATE in self.gates
+
+    @property
+    def held(self) -> bool:
+        """At a quota's ceiling."""
+        return names.QUOTA_GATE in self.gates
+
+    @property
+    def in_gang(self) -> bool:
+        return bool(self.gang)
+
+    @property
+    def gang_key(self) -> str:
+        return self.gang and f"{self.namespace}/{self.gang}"
+
+    @property
+    def belongs_to_node(self) -> bool:
+        kind = self.controller.kind if self.controller else ""
+        return names.MIRROR in self.annotations or kind.endswith(("DaemonSet", "Node"))
 
     @property
     def may_preempt(self) -> bool:
@@ -202,6 +223,37 @@ class Event(Struct, frozen=True):
     last_seen: float
 
 
+class StoredQuota(Struct, frozen=True):
+    """An ElasticQuotaTree, or an ElasticQuota as a leaf."""
+
+    kind: str
+    namespace: str
+    name: str
+    spec: QuotaSpec
+
+
+class Flavor(Struct, frozen=True):
+    name: str
+    node_labels: Labels
+
+
+class PodGroup(Struct, frozen=True):
+    key: str
+    min_members: int
+
+
 ClusterObject = (
-    Pod | Node | Namespace | Budget | Owner | Claim | Volume | AttachLimits | Attachment | Event
+    Pod
+    | Node
+    | Namespace
+    | Budget
+    | Owner
+    | Claim
+    | Volume
+    | AttachLimits
+    | Attachment
+    | Event
+    | StoredQuota
+    | Flavor
+    | PodGroup
 )

@@ -16,6 +16,10 @@ class Result(StrEnum):
     REFUSED = "Refused"
     GONE = "Gone"
     REMOVED = "Removed"
+    DISPLACED = "Displaced"
+
+
+AS_PLANNED = (Result.LANDED, Result.REMOVED, Result.DISPLACED)
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Attempt:
 
     @property
     def as_planned(self) -> bool:
-        return self.result in (Result.LANDED, Result.REMOVED)
+        return self.result in AS_PLANNED
 
 
 @dataclass(frozen=True)

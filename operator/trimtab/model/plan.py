@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from trimtab.model.objects import OwnerRef, Pod
+from trimtab.model.objects import OwnerRef, Pod, Resources
+from trimtab.model.quotas import Quota
 from trimtab.model.refusal import Refusal
 
 Score = tuple[int, ...]
@@ -16,7 +17,7 @@ class Move:
     pod: Pod
     workload: str
     target: str
-    """Empty for a Failed pod, which gets no replacement."""
+    """Empty for a Failed pod, and for a borrower that is displaced."""
     reason: str = ""
     owner: OwnerRef | None = None
     """The topmost controller that is known."""
@@ -28,6 +29,10 @@ class Move:
     @property
     def source(self) -> str:
         return self.pod.node
+
+    @property
+    def displaces(self) -> bool:
+        return not (self.target or self.pod.finished)
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,8 @@ class Wave:
     shunned: frozenset[str] = frozenset()
     """The nodes that are tainted meanwhile."""
     empties: tuple[str, ...] = ()
+    reclaim: bool = False
+    """Whether it is for quota. Such waves come first."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +105,24 @@ class GoalScore:
         return sum(rank.bound for rank in self.ranks)
 
 
+@dataclass(frozen=True)
+class Standing:
+    quota: Quota
+    used: Resources
+    """By the pods that have a node."""
+    used_after: Resources
+    pending: int
+
+    @property
+    def borrowed(self) -> Resources:
+        return {name: max(0, n - self.quota.min.get(name, 0)) for name, n in self.used.items()}
+
+    @property
+    def amounts(self) -> Mapping[str, Resources]:
+        quota = self.quota
+        return {"min": quota.min, "used": self.used, "borrowed": self.borrowed, "max": quota.max}
+
+
 class Cut(StrEnum):
     """What kept a plan from going further."""
 
@@ -123,6 +148,7 @@ class Plan:
     nodes: int
     pods: int
     tainting: bool = False
+    quotas: tuple[Standing, ...] = ()
 
     @property
     def steering(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
@@ -16,10 +16,13 @@ from trimtab.model.objects import (
     Claim,
     ClusterObject,
     Event,
+    Flavor,
     Namespace,
     Node,
     Owner,
     Pod,
+    PodGroup,
+    StoredQuota,
     Volume,
 )
 from trimtab.model.selectors import Labels, SelectorIndex
@@ -45,6 +48,9 @@ class Snapshot:
     failed: tuple[Pod, ...] = ()
     """They hold no room, and are not among `pods`."""
     events: tuple[Event, ...] = ()
+    quotas: tuple[StoredQuota, ...] = ()
+    flavors: Mapping[str, Labels] = field(default_factory=dict)
+    gang_minimums: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -71,6 +77,9 @@ class Snapshot:
             owner_kinds=frozenset({*owner_kinds, *listed}),
             failed=_sorted(pod for pod in kinds[Pod] if pod.phase == "Failed"),
             events=tuple(kinds[Event]),
+            quotas=tuple(sorted(kinds[StoredQuota], key=attrgetter("namespace", "name"))),
+            flavors={flavor.name: flavor.node_labels for flavor in kinds[Flavor]},
+            gang_minimums={group.key: group.min_members for group in kinds[PodGroup]},
         )
 
     def with_pods(self, pods: Iterable[Pod]) -> "Snapshot":

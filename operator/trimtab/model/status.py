@@ -10,6 +10,7 @@ from trimtab.model.section import doc
 MOST_MOVES = MOST_UNMET = MOST_BACK_OFFS = 20
 MOST_EXAMPLES = 3
 MOST_RESULTS = 100
+MOST_QUOTAS = 200
 
 
 class Part(Struct, frozen=True, rename="camel"):
@@ -88,6 +89,16 @@ class BackOffStatus(Part, frozen=True):
     cause: Annotated[str, doc("What went wrong.")]
 
 
+class QuotaStatus(Part, frozen=True):
+    name: Annotated[str, doc("The quota.")]
+    parent: Annotated[str, doc("Empty for the root.")]
+    min: Annotated[dict[str, str], doc("By resource, what is guaranteed.")]
+    used: Annotated[dict[str, str], doc("The requests of its pods that have a node.")]
+    borrowed: Annotated[dict[str, str], doc("How much of that is above min.")]
+    max: Annotated[dict[str, str], doc("The ceiling.")]
+    pending: Annotated[int, doc("Its pods that are Pending or held.")]
+
+
 class Status(Part, frozen=True):
     observed_generation: Annotated[int, doc("The generation of the last finished cycle.")] = -1
     conditions: Annotated[tuple[Condition, ...], doc("The state of the policy.", 16)] = ()
@@ -103,3 +114,4 @@ class Status(Part, frozen=True):
     back_offs: Annotated[
         tuple[BackOffStatus, ...], doc("Workloads left alone after a miss.", MOST_BACK_OFFS)
     ] = ()
+    quotas: Annotated[tuple[QuotaStatus, ...], doc("Each before its children.", MOST_QUOTAS)] = ()

@@ -29,3 +29,19 @@ def seconds(text: str) -> float:
     if text != "0" and (not text or _DURATION_PART.sub("", text)):
         raise ValueError(f"{text[:40]!r} is not a duration such as 30s, 5m or 1h30m")
     return sum(float(number) * _SECONDS[unit] for number, unit in _DURATION_PART.findall(text))
+
+
+def amount_text(resource: str, amount: int) -> str:
+    """As a quantity. CPU comes in millicores."""
+    if resource == "cpu":
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    is_bytes = resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+    for suffix in ("Ti", "Gi", "Mi", "T", "G", "M", "Ki") if is_bytes and amount else ():
+        if amount % _SUFFIXES[suffix] == 0:
+            return f"{amount // _SUFFIXES[suffix]}{suffix}"
+    return str(amount)
+
+
+def amount_number(resource: str, amount: int) -> float:
+    """In cores, bytes or pieces."""
+    return amount / 1000 if resource == "cpu" else amount

@@ -63,6 +63,10 @@ class Workload:
     def available(self) -> int:
         return sum(map(self.is_available, self.pods))
 
+    @cached_property
+    def bound(self) -> int:
+        return sum(bool(pod.node) for pod in self.pods)
+
     def is_available(self, pod: Pod) -> bool:
         if pod.ready_since is None:
             return False

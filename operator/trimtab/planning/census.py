@@ -25,7 +25,16 @@ from trimtab.scheduling.volumes import Reach, disks_of, volumes_of
 
 _PER_NODE = ("DaemonSet", "Node")
 _traits = attrgetter(
-    "namespace", "controller", "labels", "requests", "rules", "claims", "terminating", "priority"
+    "namespace",
+    "controller",
+    "labels",
+    "requests",
+    "rules",
+    "claims",
+    "terminating",
+    "priority",
+    "gang",
+    "gates",
 )
 
 
@@ -149,6 +158,8 @@ class Census:
             pod.rules,
             self._storage_shape(pod) if pod.claims else None,
             pod.terminating,
+            pod.gang,
+            pod.held,
             bool(pod.node),
             role,
             pod.priority if role is Role.WAITING else names.MIRROR in pod.annotations,

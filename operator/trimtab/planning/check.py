@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from trimtab.model.objects import Pod
 from trimtab.model.plan import Move, Score, Start, Wave
 from trimtab.model.refusal import Reason
+from trimtab.model.snapshot import Snapshot
+from trimtab.planning.allowance import Allowance
 from trimtab.planning.bounds import Want
 from trimtab.planning.health import closed_because
 from trimtab.planning.meters import Meter, meter_of
@@ -15,7 +17,7 @@ from trimtab.planning.rehearsal import Handover, carry_out, rehearse, start
 from trimtab.scheduling.placement import Placement
 
 # Controllers and budgets take a moment to notice that a wave has ended.
-_PASSING = {Reason.BUDGET, Reason.UNAVAILABLE, Reason.SCALING, Reason.ROLLOUT}
+PASSING = {Reason.BUDGET, Reason.UNAVAILABLE, Reason.SCALING, Reason.ROLLOUT}
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,9 @@ class Replay:
 
 def replay(problem: Problem, waves: Sequence[Wave]) -> Replay:
     snapshot, result = problem.census.snapshot, Replay()
-    result.objections += _to_limits(problem, [move for wave in waves for move in wave.moves])
+    result.objections += to_limits(
+        problem.allowance, [move for wave in waves for move in wave.moves]
+    )
     placement, meters = problem.census.placement.copy(), dict[Want, Meter]()
     failed = {pod.uid: pod for pod in problem.census.extras.failed}
     for wave in waves:
@@ -50,7 +54,7 @@ def replay(problem: Problem, waves: Sequence[Wave]) -> Replay:
             for move, pod in zip(wave.moves, pods, strict=True)
             if pod
         ]
-        result.objections += _to_pace(problem, handovers)
+        result.objections += to_pace(snapshot, problem.max_in_flight, handovers)
         if snag := rehearse(placement, handovers, wave.swap):
             old, new, _ = handovers[snag.position(handovers)]
             result.objections.append(
@@ -72,8 +76,7 @@ def total(gains: Sequence[Score]) -> Score:
     return tuple(map(sum, zip(*gains, strict=True)))
 
 
-def _to_limits(problem: Problem, moves: Sequence[Move]) -> Iterator[Objection]:
-    allowance = problem.allowance
+def to_limits(allowance: Allowance, moves: Sequence[Move]) -> Iterator[Objection]:
     if len(moves) > allowance.total:
         yield Objection(f"{len(moves)} evictions are more than are allowed")
     for cap, count in Counter(cap for move in moves for cap in allowance.caps_on(move.pod)).items():
@@ -86,7 +89,7 @@ def _to_move(problem: Problem, pod: Pod | None, move: Move) -> Iterator[Objectio
         yield Objection(f"{move.pod.key} is no longer on {move.source}")
         return
     for refusal in problem.refusals.get(move.pod.uid, ()):
-        yield Objection(f"{refusal.pod}: {refusal.message}", refusal.reason in _PASSING)
+        yield Objection(f"{refusal.pod}: {refusal.message}", refusal.reason in PASSING)
     group = problem.census.group_of[pod.uid]
     if move.target == move.source and group.heir == group.index:
         yield Objection(f"{move.pod.key} would stay on {move.source}")
@@ -112,9 +115,8 @@ def _to_start(problem: Problem, placement: Placement, planned: Start) -> Iterato
         yield Objection(f"{planned.pod.key} could not start on {planned.target}: {objection}")
 
 
-def _to_pace(problem: Problem, wave: Sequence[Handover]) -> Iterator[Objection]:
-    snapshot = problem.census.snapshot
-    if len(wave) > problem.max_in_flight:
+def to_pace(snapshot: Snapshot, most: int, wave: Sequence[Handover]) -> Iterator[Objection]:
+    if len(wave) > most:
         yield Objection(f"a wave of {len(wave)} is more than limits.maxInFlight")
     pods = [each.old for each in wave if not each.old.finished]
     drawn = Counter(budget for old in pods for budget in snapshot.budgets_for(old))

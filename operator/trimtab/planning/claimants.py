@@ -1,6 +1,5 @@
 """Which Pending pods room may be made for."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -34,14 +33,42 @@ def without_stale_nominations(placement: Placement) -> Placement:
     return Placement(snapshot.without_nominations(stale)) if stale else placement
 
 
+class Prospects:
+    """What speaks against making room for a Pending pod, for whichever goal."""
+
+    def __init__(self, placement: Placement, history: History) -> None:
+        self._snapshot = snapshot = placement.snapshot
+        self._back_offs = history.record.active(snapshot.now)
+        since = snapshot.now - PROVISIONING_SECONDS
+        self._promised = {
+            event.about
+            for event in snapshot.events
+            if event.reason in names.SCALE_UP_REASONS and event.last_seen > since
+        }
+        new = (n for n in snapshot.nodes.values() if n.created > since and not n.draining)
+        self._starting = [n for n in new if not n.ready or any(t.passing for t in n.taints)]
+
+    def hindrances(self, pod: Pod) -> Grounds:
+        snapshot = self._snapshot
+        if pod.uid in self._promised:
+            yield Reason.SERVED, "an autoscaler is adding a node for it"
+        if pod.scheduler != "default-scheduler":
+            yield Reason.OTHER_SCHEDULER, f"it is placed by {pod.scheduler}"
+        yield from ((Reason.UNMODELLED, what) for what in pod.rules.unmodelled)
+        if problem := unusable_claim(pod, snapshot):
+            yield Reason.VOLUME, problem
+        if back_off := self._back_offs.get(title_of(pod, snapshot.workload_of(pod))):
+            yield Reason.BACK_OFF, str(back_off)
+
+    def starting_node(self, pod: Pod) -> Grounds:
+        for node in (node for node in self._starting if _would_hold(node, pod)):
+            yield Reason.SERVED, f"node {node.name}, which can hold it, is starting"
+
+
 class Claimants:
     def __init__(self, placement: Placement, policy: Policy, history: History) -> None:
-        self._placement, self._snapshot, self._protect = (
-            placement,
-            placement.snapshot,
-            policy.protect,
-        )
-        self._back_offs = history.record.active(self._snapshot.now)
+        self._placement, self._snapshot = placement, placement.snapshot
+        self._protect, self._prospects = policy.protect, Prospects(placement, history)
         self._fitting: dict[object, str | None] = {}
         self.pods: list[Pod] = []
         self.refusals: dict[str, list[Refusal]] = {}
@@ -61,48 +88,22 @@ class Claimants:
                     self.pods.append(pod)
 
     def _grounds(self, pod: Pod) -> Grounds:
-        snapshot = self._snapshot
         if pod.nominated_node:
             yield Reason.SERVED, f"it is nominated for {pod.nominated_node}"
-        if pod.uid in self._promised:
-            yield Reason.SERVED, "an autoscaler is adding a node for it"
-        if pod.scheduler != "default-scheduler":
-            yield Reason.OTHER_SCHEDULER, f"it is placed by {pod.scheduler}"
+        yield from self._prospects.hindrances(pod)
         if pod.in_gang:
             yield Reason.GANG, "it is part of a gang"
-        yield from ((Reason.UNMODELLED, what) for what in pod.rules.unmodelled)
-        if problem := unusable_claim(pod, snapshot):
-            yield Reason.VOLUME, problem
-        if back_off := self._back_offs.get(title_of(pod, snapshot.workload_of(pod))):
-            yield Reason.BACK_OFF, str(back_off)
-        if 0 < seconds(self._protect.min_pod_age) > snapshot.now - pod.started:
+        if 0 < seconds(self._protect.min_pod_age) > self._snapshot.now - pod.started:
             yield Reason.TOO_YOUNG, f"younger than protect.minPodAge ({self._protect.min_pod_age})"
         shape = pod.controller or pod.uid, pod.rules, pod.claims, tuple(pod.requests.items())
         if shape not in self._fitting:
-            self._fitting[shape] = next(self._prospects(pod), None)
-        if prospect := self._fitting[shape]:
-            yield Reason.SERVED, prospect
-
-    def _prospects(self, pod: Pod) -> Iterator[str]:
-        objection = filter_for(pod, self._settled)
-        for node in self._snapshot.nodes.values():
-            if node.ready and not objection(node):
-                yield f"it fits on {node.name} without any move"
-            elif self._is_starting(node) and _would_hold(node, pod):
-                yield f"node {node.name}, which can hold it, is starting"
-
-    def _is_starting(self, node: Node) -> bool:
-        new = self._snapshot.now - node.created < PROVISIONING_SECONDS
-        return new and not node.draining and (not node.ready or any(t.passing for t in node.taints))
-
-    @cached_property
-    def _promised(self) -> set[str]:
-        since = self._snapshot.now - PROVISIONING_SECONDS
-        return {
-            event.about
-            for event in self._snapshot.events
-            if event.reason in names.SCALE_UP_REASONS and event.last_seen > since
-        }
+            objection, nodes = filter_for(pod, self._settled), self._snapshot.nodes.values()
+            self._fitting[shape] = next(
+                (n.name for n in nodes if n.ready and not objection(n)), None
+            )
+        if node := self._fitting[shape]:
+            yield Reason.SERVED, f"it fits on {node} without any move"
+        yield from self._prospects.starting_node(pod)
 
     @cached_property
     def _settled(self) -> Placement:

@@ -52,9 +52,13 @@ def scaled(terms: Terms, factor: float) -> dict[int, float]:
 
 
 class Formulation:
-    """The hard rules. `met` are wants that will be stated as hard too."""
+    """The hard rules. `met` are wants that will be stated as hard too, and `shrinking` are groups
+    whose pods may leave with no place to go."""
 
-    def __init__(self, layout: Layout, scope: Scope, met: Collection[Want]) -> None:
+    def __init__(
+        self, layout: Layout, scope: Scope, met: Collection[Want], shrinking: Collection[int] = ()
+    ) -> None:
+        self._shrinking = shrinking
         self.program = Program()
         self.layout, self._problem, self._scope = layout, layout.problem, scope
         self.met = met
@@ -67,7 +71,7 @@ class Formulation:
         self.price: dict[int, float] = {}
         self.unwelcome: dict[int, float] = {}
         self.moves_elsewhere = layout.moves
-        self._leaving: dict[Cell, list[int]] = defaultdict(list)
+        self.leaving: dict[Cell, list[int]] = defaultdict(list)
         for group, nodes in scope.items():
             self._add_group(group, nodes, met)
         self._conserve_pods()
@@ -103,7 +107,7 @@ class Formulation:
                 variable = self.program.variable(len(list(pods)))
                 net[node][variable] = -1
                 self.moves[variable], self.price[variable] = 1, price
-                self._leaving[group, node].append(variable)
+                self.leaving[group, node].append(variable)
         deltas = {node: delta for node, delta in self.layout.deltas[group].items() if node in nodes}
         for node in deltas:
             net.setdefault(node, {})
@@ -123,6 +127,8 @@ class Formulation:
             if waiting := groups[family].waiting:
                 seated_elsewhere = sum(deltas[family].values()) - inside[family]
                 self.program.require(terms, at_most=len(waiting) - seated_elsewhere)
+            elif family in self._shrinking:
+                self.program.require(terms, at_most=inside[family])
             elif groups[family].role is not Role.FAILED:
                 self.program.require(terms, inside[family], inside[family])
 
@@ -167,7 +173,7 @@ class Formulation:
         return all(
             inside[list(problem.movable[group])].all()
             and inside[problem.destinations[group]].all()
-            and not problem.census.groups[group].waiting
+            and not (problem.census.groups[group].waiting or group in self._shrinking)
             for group in bound.weights
             if group in self._scope
         )
@@ -175,7 +181,7 @@ class Formulation:
     def _add_caps(self) -> None:
         layout, elsewhere = self.layout, self.layout.capped.copy()
         rows: dict[Cap, dict[int, float]] = defaultdict(dict)
-        for cell, variables in self._leaving.items():
+        for cell, variables in self.leaving.items():
             for cap in layout.caps_on(*cell):
                 rows[cap].update(dict.fromkeys(variables, 1))
                 elsewhere[cap] += min(0, layout.delta(*cell))

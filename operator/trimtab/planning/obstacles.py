@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from trimtab.model.objects import Pod
+from trimtab.model.refusal import Refusal
 from trimtab.planning.bounds import Mask, Want
 from trimtab.planning.health import closed_because
 from trimtab.planning.layout import Layout
@@ -43,11 +44,7 @@ class Obstacles:
         ]
 
     def named_protections(self, pods: Iterable[Pod]) -> list[str]:
-        """Each reason once, with the first pod that it holds."""
-        held: dict[str, list[str]] = {}
-        for refusal in (each for pod in pods for each in self._problem.refusals.get(pod.uid, ())):
-            held.setdefault(refusal.message, []).append(refusal.pod)
-        return [f"{_some_of(names, 1)}: {message}" for message, names in held.items()]
+        return held_by(each for pod in pods for each in self._problem.refusals.get(pod.uid, ()))
 
     def movable(self, pods: Iterable[Pod]) -> list[Pod]:
         """One each of the first few groups."""
@@ -124,6 +121,14 @@ class Obstacles:
             for each in wave.starts:
                 start(placement, each.pod, each.target)
         return placement
+
+
+def held_by(refusals: Iterable[Refusal]) -> list[str]:
+    """Each reason once, with the first pod that it holds."""
+    held: dict[str, list[str]] = {}
+    for refusal in refusals:
+        held.setdefault(refusal.message, []).append(refusal.pod)
+    return [f"{_some_of(names, 1)}: {message}" for message, names in held.items()]
 
 
 def _some_of(names: Sequence[str], shown: int = _NODES_NAMED) -> str:

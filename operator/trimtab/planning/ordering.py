@@ -88,7 +88,9 @@ def follow_up(
     layout, problem, planned = search.layout, search.layout.problem, len(order.waves)
     while may_have_more(search) and not deadline.passed():
         so_far = history.after([each.old for each in order.handovers])
-        rest = problem_after(problem, order, policy, replace(so_far, moved=order.targets.keys()))
+        rest = problem_after(
+            problem, order, policy, replace(so_far, moved={*history.moved, *order.targets})
+        )
         more, _ = best_ordered(Search(rest, deadline), deadline)
         score, changes = layout.score(), layout.changes()
         if all(start.pod.uid in problem.census.group_of for start in more.starts):

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from trimtab.model.errors import TrimtabError
+from trimtab.model.errors import InputError, TrimtabError
+from trimtab.model.goals import QuotaSettings
 from trimtab.model.plan import Cut, GoalScore, Move, Plan, RankScore, Wave
 from trimtab.model.policy import Policy
+from trimtab.model.quotas import QuotaTree
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
 from trimtab.planning.bounds import Rank
@@ -19,6 +21,9 @@ from trimtab.planning.layout import Layout
 from trimtab.planning.opening import nodes_to_open
 from trimtab.planning.ordering import best_ordered, follow_up
 from trimtab.planning.problem import Problem
+from trimtab.planning.quota.reclaim import Reclaim, recheck_reclaim
+from trimtab.planning.quota.standings import with_reclaim
+from trimtab.planning.quota.trees import confined, tree_of
 from trimtab.planning.reasons import Reasons
 from trimtab.planning.rehearsal import Handover
 from trimtab.planning.search import Progress, Search
@@ -37,6 +42,34 @@ def make_plan(
 ) -> Plan:
     deadline = Deadline(seconds(policy.limits.max_planning_time), interrupted)
     history = history or History()
+    if not (tree := _quota_tree(snapshot, policy)):
+        return _rebalance(snapshot, policy, history, steered, progress, deadline)
+    with deadline.share(0.5 if len(policy.goals) > 1 else 1) as first:
+        reclaim = Reclaim(confined(snapshot, tree), tree, policy, history, first)
+        if steered:
+            reclaim.search()
+    rest = _rebalance(reclaim.snapshot, policy, reclaim.history, steered, progress, deadline)
+    return with_reclaim(rest, reclaim)
+
+
+def _quota_tree(snapshot: Snapshot, policy: Policy) -> QuotaTree | None:
+    if not (settings := policy.goal(QuotaSettings)):
+        return None
+    if not (tree := tree_of(settings, snapshot)) and settings.source != "Auto":
+        raise InputError(
+            f"quota.source is {settings.source}, and none was found; is its CRD there?"
+        )
+    return tree
+
+
+def _rebalance(
+    snapshot: Snapshot,
+    policy: Policy,
+    history: History,
+    steered: bool,
+    progress: Progress,
+    deadline: Deadline,
+) -> Plan:
     problem = Problem.of(snapshot, policy, history)
     if opened := nodes_to_open(problem, deadline):
         problem = Problem.of(snapshot, policy, history, opened)
@@ -90,6 +123,12 @@ def recheck(
     waves: Sequence[Wave], snapshot: Snapshot, policy: Policy, history: History
 ) -> list[Objection]:
     """What speaks against the rest of a plan, now that the cluster looks like this."""
+    if tree := _quota_tree(snapshot, policy):
+        snapshot = confined(snapshot, tree)
+    if reclaim := [wave for wave in waves if wave.reclaim]:
+        if not tree:
+            return [Objection("the quotas are gone")]
+        return list(recheck_reclaim(reclaim, snapshot, tree, policy, history))
     targets = {move.target for wave in waves for move in wave.moves}
     result = replay(Problem.of(snapshot, policy, history, targets), waves)
     if not result.objections and total(result.gains) != total([wave.gain for wave in waves]):

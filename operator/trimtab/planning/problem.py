@@ -75,13 +75,26 @@ class Problem:
         staying = {*refusals, *history.moved}
         free = (pod for pod in (*placement.pods.values(), *extras.failed) if pod.node)
         price = prices_of(pod for pod in free if pod.uid not in staying)
-        movable = movable_of(census, price)
+        return cls.assemble(census, goals, refusals, price, policy, history, origin)
+
+    @classmethod
+    def assemble(
+        cls,
+        census: Census,
+        goals: Sequence[tuple[str, Sequence[Rank]]],
+        refusals: Mapping[str, Sequence[Refusal]],
+        price: Mapping[str, int],
+        policy: Policy,
+        history: History,
+        origin: Mapping[Want, Meter] | None = None,
+    ) -> "Problem":
+        movable, snapshot = movable_of(census, price), census.snapshot
         allowance = Allowance.of(policy.limits, history, snapshot)
         most = 0 if turmoil(snapshot, policy.limits) else min(allowance.total, len(price))
         return cls(
             census=census,
             goals=goals,
-            origin=origin,
+            origin=origin or _meters(census, goals, {}),
             refusals=refusals,
             movable=movable,
             price=price,

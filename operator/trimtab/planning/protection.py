@@ -26,7 +26,11 @@ _CRITICAL_CLASSES = ("system-node-critical", "system-cluster-critical")
 
 
 class Protection:
-    def __init__(self, snapshot: Snapshot, policy: Policy, history: History) -> None:
+    def __init__(
+        self, snapshot: Snapshot, policy: Policy, history: History, reclaiming: bool = False
+    ) -> None:
+        """When `reclaiming`, replicas with no node do not count: a borrower often has some."""
+        self._reclaiming = reclaiming
         self._snapshot, self._protect, self._refused = snapshot, policy.protect, history.refused
         self._surge = policy.execution.surge
         retire = policy.goal(RetireSettings)
@@ -84,6 +88,7 @@ class Protection:
             yield from self._circumstances(pod, workload)
             if not pod.finished:
                 yield from self._recreation(pod, workload)
+            if pod.node and not pod.finished:
                 yield from self._availability(pod, workload)
                 yield from self._storage(pod)
             for reason, message in self._liftable(pod, workload):
@@ -91,10 +96,10 @@ class Protection:
                     yield reason, f"{message} (protect.allow: [{reason}] lifts this)"
 
     def _circumstances(self, pod: Pod, workload: Workload) -> Grounds:
-        if pod.labels.get("app.kubernetes.io/name") == "trimtab":
+        if pod.labels.get(names.APP_NAME) == "trimtab":
             yield Reason.TRIMTAB, "it is Trimtab itself"
         node = self._snapshot.nodes.get(pod.node)
-        if node is None or not node.ready:
+        if pod.node and (node is None or not node.ready):
             yield Reason.NODE_NOT_READY, f"node {pod.node} is {'not Ready' if node else 'unknown'}"
         for exclusion in self._scope.exclusions(pod):
             yield Reason.OUT_OF_SCOPE, exclusion
@@ -119,7 +124,7 @@ class Protection:
             yield Reason.UNMANAGED, "its namespace is being deleted"
         if workload.rolling_out:
             yield Reason.ROLLOUT, f"{workload.kind} {workload.name} is in mid-rollout"
-        elif len(workload.pods) != workload.replicas:
+        elif len(workload.pods) != workload.replicas and not self._is_stalled(workload):
             counts = f"{len(workload.pods)} pods and wants {workload.replicas}"
             yield Reason.SCALING, f"{workload.kind} {workload.name} has {counts}"
         template = owner.template if owner else None
@@ -129,6 +134,11 @@ class Protection:
             yield Reason.UNMODELLED, "its replacement would have other labels"
         for what in dict.fromkeys(pod.rules.unmodelled + (template or pod).rules.unmodelled):
             yield Reason.UNMODELLED, what
+
+    def _is_stalled(self, workload: Workload) -> bool:
+        """An ordered set creates no pod after one that is Pending."""
+        short = workload.bound < len(workload.pods) < workload.replicas
+        return self._reclaiming and workload.ordered and short
 
     def _availability(self, pod: Pod, workload: Workload) -> Grounds:
         budgets = self._snapshot.budgets_for(pod)
@@ -150,9 +160,10 @@ class Protection:
         if not workload.is_available(pod):
             yield Reason.UNAVAILABLE, "it is not available yet"
         elif workload.available < len(workload.pods):
-            if not budgets or workload.ordered:
+            down = not self._reclaiming or workload.available < workload.bound
+            if down and (not budgets or workload.ordered):
                 yield Reason.UNAVAILABLE, "another replica is already unavailable"
-            elif workload.available == 1:
+            elif down and workload.available == 1:
                 yield Reason.UNAVAILABLE, "it is the last available replica"
 
     def _restarts_too_often(self, pod: Pod) -> bool:
@@ -174,9 +185,10 @@ class Protection:
     def _liftable(self, pod: Pod, workload: Workload) -> Grounds:
         if pod.priority >= _CRITICAL_PRIORITY or pod.priority_class in _CRITICAL_CLASSES:
             yield Reason.SYSTEM_CRITICAL, "it has a system-critical priority"
-        if not pod.finished and (volumes := guarded_local_volumes(pod)):
+        runs = bool(pod.node) and not pod.finished
+        if runs and (volumes := guarded_local_volumes(pod)):
             yield Reason.LOCAL_STORAGE, f"it would lose local volume {', '.join(volumes)}"
-        if workload.single and not (pod.finished or surges(pod, self._snapshot, self._surge)):
+        if runs and workload.single and not surges(pod, self._snapshot, self._surge):
             hindrance = self._surge != "Never" and surge_hindrance(pod, self._snapshot)
             why_not = f", and cannot surge: {hindrance}" if hindrance else ""
             yield Reason.SINGLE_REPLICA, f"it is the only replica{why_not}"

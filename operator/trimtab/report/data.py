@@ -6,7 +6,8 @@ import msgspec
 import yaml
 
 from trimtab.model.outcome import Outcome
-from trimtab.model.plan import Move, Plan, Start
+from trimtab.model.plan import Move, Plan, Standing, Start
+from trimtab.model.units import amount_number
 
 Document = dict[str, Any]
 
@@ -62,6 +63,7 @@ def plan_document(plan: Plan) -> Document:
             }
             for finding in plan.findings
         ],
+        "quotas": list(map(_standing, plan.quotas)),
         "refusals": [
             {"pod": refusal.pod, "reason": refusal.reason.value, "message": refusal.message}
             for refusal in plan.refusals
@@ -102,6 +104,21 @@ def _move(move: Move, wave: int) -> Document:
         "to": move.target or None,
         "reason": move.reason,
         "surge": move.surge,
+        "displaced": move.displaces,
+    }
+
+
+def _standing(standing: Standing) -> Document:
+    quota, amounts = standing.quota, {**standing.amounts, "usedAfter": standing.used_after}
+    return {
+        "name": quota.name,
+        "parent": quota.parent and quota.parent.name,
+        "namespaces": list(quota.namespaces),
+        **{
+            field: {name: amount_number(name, amount) for name, amount in each.items()}
+            for field, each in amounts.items()
+        },
+        "pending": standing.pending,
     }
 
 

@@ -8,10 +8,11 @@ from itertools import islice
 from msgspec.structs import replace
 
 from trimtab.model import status as model
-from trimtab.model.outcome import Outcome, Result
-from trimtab.model.plan import Plan
+from trimtab.model.outcome import AS_PLANNED, Outcome
+from trimtab.model.plan import Plan, Standing
 from trimtab.model.refusal import Reason, Refusal
 from trimtab.model.status import Condition, Status
+from trimtab.model.units import amount_text
 from trimtab.planning.history import History
 from trimtab.report.text import counted
 
@@ -38,6 +39,7 @@ class StatusWriter:
             ),
             plan=_plan(plan),
             refusals=tuple(_refusals(plan)),
+            quotas=tuple(map(_quota, plan.quotas[: model.MOST_QUOTAS])),
             evictions_last_day=history.last_day,
             back_offs=tuple(model.BackOffStatus(key, b.until, b.cause) for key, b in back_offs),
         )
@@ -53,9 +55,7 @@ class StatusWriter:
 
     def ran(self, outcome: Outcome, started: float, now: float) -> None:
         counts = Counter((each.move.workload, each.result) for each in outcome.attempts)
-        trouble_first = sorted(
-            counts, key=lambda key: (key[1] in (Result.LANDED, Result.REMOVED), key)
-        )
+        trouble_first = sorted(counts, key=lambda key: (key[1] in AS_PLANNED, key))
         results = (model.ResultCount(*key, counts[key]) for key in trouble_first)
         run = model.RunStatus(
             start_time=_time(started),
@@ -138,6 +138,16 @@ def _plan(plan: Plan) -> model.PlanStatus:
         moves=tuple(islice(moves, model.MOST_MOVES)),
         unmet=tuple(islice(unmet, model.MOST_UNMET)),
     )
+
+
+def _quota(standing: Standing) -> model.QuotaStatus:
+    quota = standing.quota
+    amounts = {
+        field: {name: amount_text(name, amount) for name, amount in each.items()}
+        for field, each in standing.amounts.items()
+    }
+    parent = quota.parent.name if quota.parent else ""
+    return model.QuotaStatus(quota.name, parent, **amounts, pending=standing.pending)
 
 
 def _refusals(plan: Plan) -> Iterator[model.RefusalStatus]:

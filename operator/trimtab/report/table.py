@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from trimtab.model.outcome import Ending, Outcome
+from trimtab.model.outcome import Ending, Outcome, Result
 from trimtab.model.plan import Finding, Plan
+from trimtab.model.units import amount_text
 from trimtab.report.text import columns, counted, printable
 
 MOST_FINDINGS = 40
@@ -15,7 +16,13 @@ _EVENING = ("spread", "survive")
 
 def plan_table(plan: Plan) -> str:
     return _sections(
-        _headline(plan), _skewed(plan), _found(plan), _moves(plan), _scores(plan), _left(plan)
+        _headline(plan),
+        _quotas(plan),
+        _skewed(plan),
+        _found(plan),
+        _moves(plan),
+        _scores(plan),
+        _left(plan),
     )
 
 
@@ -52,7 +59,10 @@ def outcome_table(outcome: Outcome) -> str:
 
 def summary(outcome: Outcome) -> str:
     text = f"{outcome.ending}: {counted(outcome.evictions, 'eviction')}"
-    if outcome.evictions:
+    displaced = sum(each.result is Result.DISPLACED for each in outcome.attempts)
+    if displaced:
+        text += f", {displaced} of them displaced"
+    if outcome.evictions > displaced:
         text += f", {outcome.landed} landed as planned (steering: {outcome.steering})"
     return text + f", after {counted(outcome.replans, 'new plan')}" * bool(outcome.replans)
 
@@ -83,6 +93,24 @@ def _headline(plan: Plan) -> Iterator[str]:
     if not plan.steered and plan.findings:
         how = "With taints alone" if plan.tainting else "Without steering"
         yield f"{how}, only moves that the scheduler is expected to follow are planned."
+
+
+def _quotas(plan: Plan) -> Iterator[str]:
+    rows = []
+    for standing in plan.quotas:
+        label, pending = (
+            "  " * (len(standing.quota.path) - 1) + standing.quota.name,
+            standing.pending,
+        )
+        for name in standing.used:
+            amounts = (each.get(name) for each in (*standing.amounts.values(), standing.used_after))
+            texts = ("-" if amount is None else amount_text(name, amount) for amount in amounts)
+            rows.append((label, name, *texts, pending or ""))
+            label, pending = "", 0
+    if rows:
+        yield "Quotas"
+        header = "QUOTA", "RESOURCE", "MIN", "USED", "BORROWED", "MAX", "AFTER", "PENDING"
+        yield from columns([header, *rows])
 
 
 def _skewed(plan: Plan) -> Iterator[str]:
@@ -128,7 +156,8 @@ def _moves(plan: Plan) -> Iterator[str]:
         for number, wave in enumerate(plan.waves, 1):
             for move in wave.moves:
                 label = f"{number}{' swap' * wave.swap}{' surge' * move.surge}"
-                rows.append((label, move.pod.key, move.source, move.target or "-", move.reason))
+                target = move.target or ("Pending" if move.displaces else "-")
+                rows.append((label, move.pod.key, move.source or "-", target, move.reason))
             rows += (
                 (f"{number}", s.pod.key, "-", s.target, "Pending, and starts") for s in wave.starts
             )

@@ -22,6 +22,7 @@ GOALS: dict[str, Callable[[Any, Census], Iterable[Rank]]] = {
     "pack": pack,
     "makeRoom": make_room,
     "retire": retire,
+    "quota": lambda settings, census: (),  # planning.quota has its turn before all others.
 }
 
 

@@ -1,0 +1,124 @@
+"""Releases the pods at the quotas' ceilings, from a watch and a thread of its own."""
+
+import threading
+import time
+from collections.abc import Mapping
+
+import msgspec
+import structlog
+
+from trimtab.controller.pod_watch import watch_pods
+from trimtab.kube import convert, kinds
+from trimtab.kube.api import Api
+from trimtab.kube.cluster import LiveCluster
+from trimtab.kube.events import post_event
+from trimtab.model import names
+from trimtab.model.objects import OwnerRef, Pod
+from trimtab.model.quotas import QuotaTree
+from trimtab.planning.quota.queue import Queue
+
+_TICK = 1
+_GATHER = 0.05
+_EVENTS_PER_TURN = 10
+_GANGS_EVERY = 5
+_SLOWEST_TURN = 15
+
+log = structlog.get_logger()
+
+
+class Warden:
+    def __init__(self, api: Api, tree: QuotaTree, period: int) -> None:
+        self._api, self._cluster, self._tree, self._period = api, LiveCluster(api), tree, period
+        self._queue, self._lock = Queue(), threading.Lock()
+        self._stop, self._due, self.synced = threading.Event(), threading.Event(), threading.Event()
+        self._heard = self._turned = time.monotonic()
+        self._told: set[str] = set()
+        self._gangs: dict[str, tuple[float, Mapping[str, int]]] = {}
+        self._thread = threading.Thread(target=self._keep_turning, daemon=True)
+        self._thread.start()
+        arguments = (api, self._relisting, self._saw, period, self._stop, self._alive)
+        threading.Thread(target=watch_pods, args=arguments, daemon=True).start()
+
+    def follow(self, tree: QuotaTree) -> None:
+        self._tree = tree
+        self._due.set()
+
+    def attending(self) -> bool:
+        now = time.monotonic()
+        awake = now < self._heard + 1.5 * self._period and now < self._turned + _SLOWEST_TURN
+        return awake and self.synced.is_set() and not self._stop.is_set()
+
+    def close(self) -> None:
+        """Pods that were gated a moment ago get their turn first."""
+        self._stop.set()
+        self._due.set()
+        self._thread.join(_SLOWEST_TURN)
+
+    def _relisting(self) -> None:
+        self.synced.clear()
+        with self._lock:
+            self._queue.relisting()
+
+    def _alive(self, is_open: bool) -> None:
+        self._heard = time.monotonic()
+        if is_open and not self.synced.is_set():
+            with self._lock:
+                self._queue.listed()
+            self.synced.set()
+            self._due.set()
+
+    def _saw(self, event: str | None, raw: msgspec.Raw) -> None:
+        pod = convert.pod(kinds.PODS.decode(raw))
+        with self._lock:
+            self._queue.saw(pod, event == "DELETED", time.monotonic())
+        if pod.held or pod.namespace in self._tree.leaf_of:
+            self._due.set()
+
+    def _keep_turning(self) -> None:
+        again = False
+        while not self._stop.is_set():
+            again |= self._due.wait(_TICK)
+            time.sleep(_GATHER)
+            self._due.clear()
+            with self._lock:
+                again |= self._queue.expire(time.monotonic())
+            try:
+                again = again and self.synced.is_set() and self._turn()
+                self._turned = time.monotonic()
+            except Exception as error:  # Nothing would start this thread again.
+                log.warning("cannot release held pods; trying again", error=str(error))
+                self._stop.wait(_TICK)
+
+    def _turn(self) -> bool:
+        """Says whether to take another even if nothing changes."""
+        with self._lock:
+            gangs = {pod.namespace for pod in self._queue.held if pod.gang}
+        minimums = {key: n for each in gangs for key, n in self._minimums(each).items()}
+        with self._lock:
+            decision = self._queue.decide(self._tree, minimums)
+        for pod in decision.released:
+            self._cluster.ungate(pod, names.QUOTA_GATE)
+            self._turned = time.monotonic()
+            with self._lock:
+                self._queue.released(pod)
+        self._told &= {pod.uid for pod, _ in decision.held}
+        untold = [(pod, why) for pod, why in decision.held if pod.uid not in self._told]
+        for pod, why in untold[:_EVENTS_PER_TURN]:
+            self._tell(pod, why)
+        if untold[_EVENTS_PER_TURN:]:
+            self._due.set()
+        return bool(gangs)  # A PodGroup may come after its pods.
+
+    def _tell(self, pod: Pod, why: str) -> None:
+        self._told.add(pod.uid)
+        about = OwnerRef("Pod", pod.name, pod.uid, group="")
+        post_event(self._api, about, pod.namespace, "HeldAtQuota", why, warning=True)
+
+    def _minimums(self, namespace: str) -> Mapping[str, int]:
+        read, found = self._gangs.get(namespace, (-_GANGS_EVERY, {}))
+        if time.monotonic() > read + _GANGS_EVERY:
+            self._gangs[namespace] = (
+                time.monotonic(),
+                (found := self._cluster.gang_minimums(namespace)),
+            )
+        return found
