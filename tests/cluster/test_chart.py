@@ -192,7 +192,7 @@ def test_a_run_from_a_laptop_uses_the_installations_namespace_and_webhook(stage,
     assert stage.run().results == ["Landed"]
 
     (lease,) = stage.items(f"{LEASES}?fieldSelector=metadata.name%3Dtrimtab")
-    assert (lease["metadata"]["namespace"], len(stage.items(WEBHOOKS))) == (release.namespace, 1)
+    assert (lease["metadata"]["namespace"], len(stage.items(WEBHOOKS))) == (release.namespace, 2)
     stage.assert_nothing_left()
 
 

@@ -9,7 +9,7 @@ import pytest
 from support.command import finish
 from support.control_plane import eventually
 from support.manifests import API_VERSIONS, App, expression, node, on_nodes, resource
-from support.policies import CRDS, POLICIES, Operator
+from support.policies import CRDS, POLICIES, QUICK, Operator, Policies
 from support.quotas import (
     FOUR_TEAMS,
     app,
@@ -282,3 +282,36 @@ def test_flavors_confine_new_pods_within_their_own_affinity(stage, policies, cus
         {"spot", "reserved"},
         {"reserved"},
     )
+
+
+def test_a_ceiling_lets_a_gang_pass_only_whole(stage, policies, custom):
+    stage.set_up(node("n", cpu=100), app("a-web", {"n": 1}, 5))
+    enforcing(stage, policies, root(8, team("a", 0), team("b", 0)))
+
+    for name, size in (("first", 2), ("second", 3)):
+        stage.create(resource("Namespace", "b"), tolerate=[409])
+        custom(pod_group("b", name, size))
+        deploy(stage, app(f"b-{name}", {"": size}, gang=name))
+    policies.cycle()
+    assert running(stage, "b-first", "b-second") == [2, 0]
+
+    stage.scale("b-first", 0, "b")
+    eventually(lambda: running(stage, "b-second") == [3], "the second gang")
+
+
+def test_the_chart_enforces_ceilings_and_its_uninstall_releases_them(stage, release):
+    stage.set_up(node("n", cpu=100))
+    spec = {"mode": "Apply", "goals": quota(HALVES, enforceMax=True), "schedule": QUICK}
+    release.apply("install", policy={"spec": spec | {"protect": {"minPodAge": "0s"}}})
+    operator = release.start(release.pod())
+    Policies(stage).await_condition("Ready", "True")
+
+    deploy(stage, app("a-web", {"": 4}, 2))
+    eventually(lambda: running(stage, "a-web") == [4], "the borrower")
+    deploy(stage, app("b-web", {"": 1}, 2))
+    eventually(lambda: running(stage, "a-web", "b-web") == [3, 1], "the reclaim")
+    operator.kill()
+    uninstall = release.helm("uninstall", wait=False)
+
+    assert "Released 1 gated pod" in release.run_to_end(release.pod("cleanup")).out
+    assert (finish(uninstall).status, stage.gated()) == (0, [])

@@ -137,3 +137,18 @@ def test_no_order_of_events_overshoots_a_ceiling_or_strands_a_pod(seed):
         assert sum(inside.values()) <= 8000
         assert sum(cpu for name, cpu in inside.items() if name[0] == "a") <= 6000
         assert inside or not line.reasons
+
+
+def test_a_gangs_retry_does_not_wait_for_members_that_have_succeeded():
+    line = Line().add("c-x-1", gang="g").add("c-x-2", gang="g")
+    line.turn(g=2)
+    line.change("c-x-1", phase="Succeeded").change("c-x-2", phase="Failed")
+
+    assert line.add("c-x-3", gang="g").turn(g=2) == ["c-x-3"]
+
+
+def test_a_pod_behind_anothers_gate_takes_no_share_yet():
+    line = Line().add("b-x-1", 8, gates=("example.com/other", QUOTA)).add("b-x-2", 4)
+
+    assert line.turn() == ["b-x-2"]
+    assert line.change("b-x-2", gone=True).change("b-x-1", gates=(QUOTA,)).turn() == ["b-x-1"]

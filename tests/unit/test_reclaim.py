@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from support.dumps import named, objects, obstacles, plan
-from support.manifests import App, apart_from, node, term
+from support.manifests import App, apart_from, beside, node, term
 from support.quotas import (
     FOUR_TEAMS,
     GPU,
@@ -405,3 +405,25 @@ def test_a_reclaim_is_as_good_as_the_best_of_all(seed):
 
     found = -started(made).total(), displaced(made).total(), len(made.moves)
     assert found == best_by_trying_all(sizes, running, pending, least)
+
+
+def test_gpus_come_back_though_their_node_has_no_cpu_left_either():
+    share = {"cpu": 8, GPU: 4}
+    goals = quota(root({"cpu": 16, GPU: 8}, team("a", share), team("b", share)))
+    apps = app("a-train", {"gpu": 8}, **gpus(1)), app("b-train", {"": 1}, **gpus(1))
+
+    made = plan(node("gpu", room={GPU: "8"}), node("plain"), *apps, goals=goals)
+
+    assert displaced(made) == {"a-train": 1}
+
+
+def test_a_replica_that_keeps_to_its_own_kind_may_be_left_alone():
+    borrower = app("a-web", {"n": 2}, 4, pod=beside(term("a-web")))
+
+    assert len(plan(node("n"), borrower, app("b-web", {"": 1}), goals=HALVES).moves) == 1
+
+
+def test_under_quota_no_other_goal_takes_a_gang_apart():
+    things = node("n"), node("m"), app("a-job", {"n": 4}, gang="g")
+
+    assert not plan(*things, **GANGS | {"goals": [*HALVES, {"spread": {}}]}).moves

@@ -103,11 +103,15 @@ class Ceilings:
                 log.error(str(self._failure))
 
     def _apply(self) -> None:
-        tree, terms = self._read()
+        try:
+            tree, terms = self._read()
+        except InputError:
+            if not self._warden:  # There is no earlier tree to go on with.
+                self._release_all()
+            raise
         if not terms.capped and self._may_hold:
             self._stand_down()
-            lift_ceilings(self._api, self._cluster)
-            self._may_hold = False
+            self._release_all()
         if not (tree and self._policy and (terms.capped or terms.confined)):
             self._stand_down()
             return
@@ -118,6 +122,11 @@ class Ceilings:
         if not self._hook:
             self._hook = CeilingHook(self._api, self._address, self._attended, self._stopped)
         self._hook.arm(terms, self._policy[0].name)
+
+    def _release_all(self) -> None:
+        if self._may_hold:
+            lift_ceilings(self._api, self._cluster)
+            self._may_hold = False
 
     def _read(self) -> tuple[QuotaTree | None, Terms]:
         if not self._policy:

@@ -13,15 +13,17 @@ from trimtab.kube.api import Api
 from trimtab.kube.cluster import LiveCluster
 from trimtab.kube.events import post_event
 from trimtab.model import names
+from trimtab.model.errors import ClusterError
 from trimtab.model.objects import OwnerRef, Pod
 from trimtab.model.quotas import QuotaTree
-from trimtab.planning.quota.queue import Queue
+from trimtab.planning.quota.queue import Decision, Queue
 
 _TICK = 1
 _GATHER = 0.05
 _EVENTS_PER_TURN = 10
 _GANGS_EVERY = 5
 _SLOWEST_TURN = 15
+_MOST_REFUSED = 20
 
 log = structlog.get_logger()
 
@@ -33,7 +35,9 @@ class Warden:
         self._stop, self._due, self.synced = threading.Event(), threading.Event(), threading.Event()
         self._heard = self._turned = time.monotonic()
         self._told: set[str] = set()
-        self._gangs: dict[str, tuple[float, Mapping[str, int]]] = {}
+        self._gangs: dict[str, tuple[float, int | None]] = {}
+        """Of those that have held pods: when the PodGroup was looked for, and its minimum."""
+        self._refused: list[Pod] = []
         self._thread = threading.Thread(target=self._keep_turning, daemon=True)
         self._thread.start()
         arguments = (api, self._relisting, self._saw, period, self._stop, self._alive)
@@ -46,7 +50,12 @@ class Warden:
     def attending(self) -> bool:
         now = time.monotonic()
         awake = now < self._heard + 1.5 * self._period and now < self._turned + _SLOWEST_TURN
-        return awake and self.synced.is_set() and not self._stop.is_set()
+        return (
+            awake
+            and len(self._refused) < _MOST_REFUSED
+            and self.synced.is_set()
+            and not self._stop.is_set()
+        )
 
     def close(self) -> None:
         """Pods that were gated a moment ago get their turn first."""
@@ -91,34 +100,50 @@ class Warden:
 
     def _turn(self) -> bool:
         """Says whether to take another even if nothing changes."""
-        with self._lock:
-            gangs = {pod.namespace for pod in self._queue.held if pod.gang}
-        minimums = {key: n for each in gangs for key, n in self._minimums(each).items()}
-        with self._lock:
-            decision = self._queue.decide(self._tree, minimums)
+        decision = self._decide()
         for pod in decision.released:
-            self._cluster.ungate(pod, names.QUOTA_GATE)
-            self._turned = time.monotonic()
             with self._lock:
                 self._queue.released(pod)
+        # One that is refused keeps its share and is tried again, but holds nobody up.
+        due, self._refused = [*decision.released, *self._refused], []
+        for pod in due:
+            try:
+                self._cluster.ungate(pod, names.QUOTA_GATE)
+            except ClusterError as error:
+                self._refused.append(pod)
+                log.warning("cannot release a held pod", pod=pod.key, error=str(error))
+            self._turned = time.monotonic()
         self._told &= {pod.uid for pod, _ in decision.held}
         untold = [(pod, why) for pod, why in decision.held if pod.uid not in self._told]
         for pod, why in untold[:_EVENTS_PER_TURN]:
             self._tell(pod, why)
         if untold[_EVENTS_PER_TURN:]:
             self._due.set()
-        return bool(gangs)  # A PodGroup may come after its pods.
+        return bool(self._refused or self._gangs)  # A PodGroup may come after its pods.
 
     def _tell(self, pod: Pod, why: str) -> None:
         self._told.add(pod.uid)
         about = OwnerRef("Pod", pod.name, pod.uid, group="")
         post_event(self._api, about, pod.namespace, "HeldAtQuota", why, warning=True)
 
+    def _decide(self) -> Decision:
+        since = time.monotonic() - _GANGS_EVERY
+        while True:
+            with self._lock:
+                held = {pod.gang_key: pod.namespace for pod in self._queue.held if pod.gang}
+                self._gangs = {k: e for k, e in self._gangs.items() if k in held and e[0] > since}
+                if len(self._gangs) == len(held):
+                    minimums = {key: least for key, (_, least) in self._gangs.items() if least}
+                    return self._queue.decide(self._tree, minimums)
+            unknown = held.keys() - self._gangs.keys()
+            found = {
+                k: n for each in {held[k] for k in unknown} for k, n in self._minimums(each).items()
+            }
+            self._gangs |= {key: (time.monotonic(), found.get(key)) for key in unknown}
+
     def _minimums(self, namespace: str) -> Mapping[str, int]:
-        read, found = self._gangs.get(namespace, (-_GANGS_EVERY, {}))
-        if time.monotonic() > read + _GANGS_EVERY:
-            self._gangs[namespace] = (
-                time.monotonic(),
-                (found := self._cluster.gang_minimums(namespace)),
-            )
-        return found
+        try:
+            return self._cluster.gang_minimums(namespace)
+        except ClusterError as error:
+            log.warning("gangs pass their ceilings as they come", error=str(error))
+            return {}

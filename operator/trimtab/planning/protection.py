@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from trimtab.model import names
-from trimtab.model.goals import RetireSettings
+from trimtab.model.goals import QuotaSettings, RetireSettings
 from trimtab.model.objects import Pod
 from trimtab.model.policy import Policy
 from trimtab.model.refusal import Reason, Refusal
@@ -31,6 +31,7 @@ class Protection:
     ) -> None:
         """When `reclaiming`, replicas with no node do not count: a borrower often has some."""
         self._reclaiming = reclaiming
+        self._keeps_gangs = not reclaiming and policy.goal(QuotaSettings) is not None
         self._snapshot, self._protect, self._refused = snapshot, policy.protect, history.refused
         self._surge = policy.execution.surge
         retire = policy.goal(RetireSettings)
@@ -94,6 +95,8 @@ class Protection:
             for reason, message in self._liftable(pod, workload):
                 if reason not in self._protect.allow:
                     yield reason, f"{message} (protect.allow: [{reason}] lifts this)"
+                elif reason is Reason.GANG and self._keeps_gangs and not pod.finished:
+                    yield reason, f"{message}, which under quota goes only whole"
 
     def _circumstances(self, pod: Pod, workload: Workload) -> Grounds:
         if pod.labels.get(names.APP_NAME) == "trimtab":

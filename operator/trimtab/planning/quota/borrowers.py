@@ -34,8 +34,14 @@ def problem_of(claims: Claims, policy: Policy, history: History) -> Problem:
     in_order = sorted(free, key=lambda pod: (pod.priority, -pod.started))
     price = {pod.uid: place for place, pod in enumerate(in_order)}
     problem = Problem.assemble(census, goals, refusals, price, policy, history)
+    # A replica that is left alone needs no company of its own kind.
+    guards = [
+        replace(g, kept=frozenset()) if g.group in g.bound.weights else g for g in problem.guards
+    ]
     # Pending pods can be evicted too, and take no part in the layout.
-    return replace(problem, allowance=Allowance.of(policy.limits, history, claims.snapshot))
+    return replace(
+        problem, guards=guards, allowance=Allowance.of(policy.limits, history, claims.snapshot)
+    )
 
 
 def batches(claims: Claims, problem: Problem) -> Iterator[tuple[frozenset[str], list[Group]]]:
@@ -55,11 +61,16 @@ def _scarce(claims: Claims, problem: Problem, group: Group) -> set[str]:
     asked = {name: asks(pod, name) for name in claims.tree.guaranteed if asks(pod, name)}
     count = min(group.size, *(-claims.used.surplus(leaf, r) // each for r, each in asked.items()))
     scarce = {name for _, name in claims.admitted.overshoots([pod] * max(1, count)) if pod.held}
-    for name, each in asked.items():
-        room = capacity.room[capacity.resources.index(name), problem.destinations[group.index]]
-        if (np.maximum(room, 0) // each).sum() < count:
-            scarce.add(name)
-    return scarce & asked.keys() or set(asked)
+    scarce &= asked.keys()
+    # What other nodes have to spare, a team that loses it here can have again there.
+    for nodes in (problem.census.open, problem.destinations[group.index]):
+        for name, each in asked.items():
+            room = capacity.room[capacity.resources.index(name), nodes]
+            if (np.maximum(room, 0) // each).sum() < count:
+                scarce.add(name)
+        if scarce:
+            return scarce
+    return set(asked)
 
 
 def at_stake(pod: Pod, scarce: frozenset[str], guaranteed: Sequence[str]) -> list[str]:

@@ -52,10 +52,14 @@ class Claims:
         self.refusals: list[Refusal] = []
         self._hopeless: set[object] = set()
 
+    def _covers(self, unit: Sequence[Pod]) -> bool:
+        """At a ceiling, the team's Pending pods that have passed it come first."""
+        return self.used.guarantees(unit) and (not unit[0].held or self.admitted.guarantees(unit))
+
     def _count_entitled(self) -> list[Pod]:
         entitled = []
         for unit in units(self.pending, self.lacking):
-            if self.used.guarantees(unit):
+            if self._covers(unit):
                 self.used.add(unit)
                 entitled += unit
         self.used.add(entitled, -1)
@@ -67,7 +71,7 @@ class Claims:
         for unit in units(self.pending, self.lacking):
             if unit[0].gang_key in refused_gangs:
                 continue
-            if not self.used.guarantees(unit):
+            if not self._covers(unit):
                 refused_gangs |= {unit[0].gang_key} if len(unit) > 1 else set()
             elif found := next(self._grounds(unit), None):
                 message = f"no room is reclaimed for it: {found[1]}"

@@ -13,6 +13,7 @@ from trimtab.planning.quota.usage import Usage, in_turn, lacking_in_gangs, units
 
 # A StatefulSet or a Job creates the replacement only once the old pod is gone.
 HEIR_SECONDS = 5
+_OWN_GATES = {names.QUOTA_GATE, names.STEERING_GATE}
 
 
 @dataclass
@@ -39,9 +40,11 @@ class Queue:
         self._pods: dict[str, Pod] = {}
         self._estates: dict[str, _Estate] = {}
         self._unlisted: set[str] = set()
+        self._succeeded: dict[str, Pod] = {}
+        """Members of gangs. They have done their part, so a retry need not wait for them."""
 
     def relisting(self) -> None:
-        self._unlisted = set(self._pods)
+        self._unlisted, self._succeeded = set(self._pods), {}
 
     def listed(self) -> None:
         for uid in self._unlisted & self._pods.keys():
@@ -66,6 +69,10 @@ class Queue:
         self._pods[pod.uid] = pod
         if gone or pod.finished:
             del self._pods[pod.uid]
+        if gone:
+            self._succeeded.pop(pod.uid, None)
+        elif pod.gang and pod.phase == "Succeeded":
+            self._succeeded[pod.uid] = pod
         if (own := self._estates.get(pod.uid)) and (gone or pod.finished or not _is_moving(pod)):
             own.expires = own.expires or now + HEIR_SECONDS
 
@@ -88,11 +95,15 @@ class Queue:
         if not (held := in_turn(self.held)):
             return Decision([], [])
         admitted = [pod for pod in self._pods.values() if not pod.held]
-        members = ((pod, not pod.held) for pod in self._pods.values() if pod.gang)
+        known = (*self._pods.values(), *self._succeeded.values())
+        members = ((pod, not pod.held) for pod in known if pod.gang)
         turn = _Turn(tree, admitted, lacking_in_gangs(members, gang_minimums))
+        # Behind another's gate a pod would take up a share that it cannot use.
+        foreign = {pod.uid: pod for pod in held if set(pod.gates) - _OWN_GATES}
+        turn.decision.held.extend((pod, "it waits for its other gates") for pod in foreign.values())
         heirs = {each.heir: each for each in self._estates.values()}
         waiting = []
-        for unit in units(held, turn.lacking):
+        for unit in units((pod for pod in held if pod.uid not in foreign), turn.lacking):
             # Trimtab's own moves are paid for by their predecessors.
             if len(unit) == 1 and unit[0].uid in heirs and heirs[unit[0].uid].steered:
                 turn.release(unit)

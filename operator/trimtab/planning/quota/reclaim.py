@@ -96,8 +96,6 @@ class Reclaim:
             if not (choice := program.solve(vicinity.most_starts(borrowers), self._deadline)):
                 return None
             if not (fault := check.first_fault(in_waves(choice, borrowers))):
-                if choice.proved and not borrowers.problem.origin:
-                    return choice
                 needed = _pruned(choice, borrowers, check)
                 extra = [pod for pod in choice.displaced if pod not in needed.displaced]
                 if not borrowers.problem.origin:

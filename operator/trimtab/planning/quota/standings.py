@@ -91,6 +91,9 @@ def _of_borrowers(borrowers: Borrowers, leaf: Quota) -> Iterator[str]:
     if not any(problem.census.admitting(group).any() for group in own):
         yield f"no node admits {own[0].title}"
         return
+    idle = [pod.key for pod in borrowers.claims.pending if not pod.held]
+    if borrowers.at_ceiling and idle:
+        yield f"Pending pods that may not be evicted take up the ceiling, such as {idle[0]}"
     if not borrowers.borrowing:
         yield f"no team has a whole pod above its min of {', '.join(sorted(borrowers.scarce))}"
     pods = (pod for group in borrowers.borrowing for each in group.pods.values() for pod in each)

@@ -73,15 +73,19 @@ def _promising(borrowers: Borrowers, claim: Group, count: int, page: int) -> Ite
     """Nodes where few borrowed pods would do, and some that lack so little that a move might."""
     problem, capacity = borrowers.problem, borrowers.problem.capacity
     borrowed, largest = np.zeros((2, *capacity.room.shape), np.int64)
-    height = np.zeros(len(problem.census.nodes))
-    for index, group in borrowers.groups.items():
+    needs, leaf_of = capacity.needs[claim.index][:, None], borrowers.claims.tree.leaf_of
+    short = np.maximum(needs - capacity.room, 0) * (needs > 0)
+    height = np.full(len(problem.census.nodes), -np.inf)
+    """Of the team nearest to its min that a node's room would take pods from."""
+    heights = {
+        g: borrowers.height(leaf_of[e.sample.namespace]) for g, e in borrowers.groups.items()
+    }
+    for index in sorted(heights, key=lambda index: -heights[index]):
         nodes, frees = list(problem.movable[index]), capacity.frees[index][:, None]
         borrowed[:, nodes] += frees * [len(pods) for pods in problem.movable[index].values()]
         largest[:, nodes] = np.maximum(largest[:, nodes], frees)
-        own = borrowers.height(borrowers.claims.tree.leaf_of[group.sample.namespace])
-        height[nodes] = np.maximum(height[nodes], own)
-    needs = capacity.needs[claim.index][:, None]
-    short = np.maximum(needs - capacity.room, 0) * (needs > 0)
+        enough = (borrowed[:, nodes] >= short[:, nodes]).all(axis=0)
+        height[nodes] = np.maximum(height[nodes], np.where(enough, heights[index], -np.inf))
     victims = np.ceil(short / np.maximum(largest, 1)).max(axis=0)
     lacks = (short / capacity.size).sum(axis=0)
     open_nodes = problem.destinations[claim.index]
