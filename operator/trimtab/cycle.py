@@ -24,6 +24,7 @@ from trimtab.model.outcome import Ending, Outcome
 from trimtab.model.plan import Cut, Plan
 from trimtab.model.policy import NamedPolicy, Policy
 from trimtab.model.record import Record
+from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
 from trimtab.planning.history import History
 
@@ -52,20 +53,23 @@ class Cycle:
         self._api, self._cluster, self._asked_to_stop = api, LiveCluster(api), stopped
         self._lease: Lease | None = None
 
-    def plan(
-        self, assignment: Assignment, observer: Observer | None = None, steered: bool = True
-    ) -> Plan:
-        """Writes nothing."""
+    def read(self, assignment: Assignment) -> tuple[Snapshot, History]:
         policy, snapshot = assignment.policy, self._cluster.snapshot(assignment.policy.spec)
         try:
             record = read_record(self._api)
         except ForbiddenError as error:
             log.warning(f"the plan disregards back-offs from earlier runs: {error}")
             record = Record()
-        history = History.of(record, policy.name, snapshot.now, assignment.seniors)
+        return snapshot, History.of(record, policy.name, snapshot.now, assignment.seniors)
+
+    def plan(
+        self, assignment: Assignment, observer: Observer | None = None, steered: bool = True
+    ) -> Plan:
+        """Writes nothing."""
+        policy, (snapshot, history) = assignment.policy.spec, self.read(assignment)
         (observer or Observer()).saw(snapshot, history)
-        steered &= policy.spec.execution.may_nominate
-        return plan_aloud(snapshot, policy.spec, history, steered, self._stopped)
+        steered &= policy.execution.may_nominate
+        return plan_aloud(snapshot, policy, history, steered, self._stopped)
 
     def look_again(self, assignment: Assignment, outcome: Outcome, observer: Observer) -> Plan:
         """What is left to do after a run."""

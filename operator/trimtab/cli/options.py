@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -15,17 +15,27 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-output = click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["table", "json", "yaml"]),
-    default="table",
-    show_default=True,
-)
+# The reader says best what is wrong with a path. This only has the shell complete one.
+FILE = click.Path(readable=False, allow_dash=True)
+
+
+def examples(*lines: str) -> str:
+    """For the end of --help. \\b keeps click from joining the lines."""
+    return "\n  ".join(("\b\nExamples:", *lines))
+
+
+def output_in(*forms: str) -> Callable[[Any], Any]:
+    """The first is the default."""
+    return click.option(
+        "-o", "--output", type=click.Choice(forms), default=forms[0], show_default=True
+    )
+
+
+output = output_in("table", "json", "yaml")
 
 
 def cluster(command: Command) -> Command:
-    kubeconfig = click.option("--kubeconfig", metavar="FILE", help="As in kubectl.")
+    kubeconfig = click.option("--kubeconfig", type=FILE, help="As in kubectl.")
     return kubeconfig(click.option("--context", metavar="NAME", help="As in kubectl.")(command))
 
 

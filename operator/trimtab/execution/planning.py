@@ -1,6 +1,5 @@
 """Planning, with signs of life for whoever is waiting."""
 
-import difflib
 import time
 from collections.abc import Callable
 
@@ -11,6 +10,7 @@ from trimtab.model.goals import BalanceSettings, PackSettings, QuotaSettings
 from trimtab.model.plan import Plan
 from trimtab.model.policy import Policy
 from trimtab.model.snapshot import Snapshot
+from trimtab.model.suggestions import did_you_mean
 from trimtab.planning.history import History
 from trimtab.planning.layout import Layout
 from trimtab.planning.planner import make_plan
@@ -57,14 +57,13 @@ def _warn_of_absent_keys(snapshot: Snapshot, policy: Policy) -> None:
     for key in sorted(keys - {names.ZONE, names.HOSTNAME}):
         if all(node.topology(key) is None for node in snapshot.nodes.values()):
             labels = {label for node in snapshot.nodes.values() for label in node.labels}
-            log.warning(f"no node has the label {key}, so it has no effect{_hint(key, labels)}")
+            log.warning(
+                f"no node has the label {key}, so it has no effect{did_you_mean(key, labels)}"
+            )
     asked = [each.max_utilization | each.max_deviation for each in policy.listed(BalanceSettings)]
     asked += (each.max_utilization for each in policy.listed(PackSettings))
     known = {resource for node in snapshot.nodes.values() for resource in node.allocatable}
     for name in sorted({resource for each in asked for resource in each} - known):
-        log.warning(f"no node has the resource {name}, so it has no effect{_hint(name, known)}")
-
-
-def _hint(wrong: str, known: set[str]) -> str:
-    near = difflib.get_close_matches(wrong.lower(), sorted(known), 1)
-    return f"; did you mean {near[0]}?" if near else ""
+        log.warning(
+            f"no node has the resource {name}, so it has no effect{did_you_mean(name, known)}"
+        )

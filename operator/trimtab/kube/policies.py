@@ -1,7 +1,5 @@
 """Reads a RebalancePolicy, and says what is wrong with a bad one."""
 
-import difflib
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -12,6 +10,7 @@ from trimtab.model.errors import InputError
 from trimtab.model.forms import FORMS, has_form
 from trimtab.model.goals import GoalEntry
 from trimtab.model.policy import API_VERSION, KIND, LabelSelector, NamedPolicy, Policy
+from trimtab.model.suggestions import suggestion
 
 LARGEST = MIB
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
@@ -43,7 +42,7 @@ def parse_policy(document: dict[str, Any]) -> Policy:
     for key in document:
         if key not in _TOP_LEVEL:
             hint = "; it belongs under spec" if key in Policy.__struct_fields__ else None
-            raise InputError(f"{key}: unknown field{hint or _suggestion(key, _TOP_LEVEL)}")
+            raise InputError(f"{key}: unknown field{hint or suggestion(key, _TOP_LEVEL)}")
     if document.get("apiVersion") != API_VERSION:
         raise InputError(f"apiVersion: must be {API_VERSION}")
     spec = document.get("spec")
@@ -80,7 +79,7 @@ def _vetted(value: Any, expected: inspect.Type, path: str) -> Any:
             raise InputError(f"{path}: must be text; put the value in quotes")
         case inspect.LiteralType() if value not in expected.values:
             choices = map(str, expected.values)
-            raise InputError(f"{path}: cannot be {value!r:.60}{_suggestion(value, choices)}")
+            raise InputError(f"{path}: cannot be {value!r:.60}{suggestion(value, choices)}")
     return value
 
 
@@ -94,7 +93,7 @@ def _vetted_section(value: Any, expected: inspect.StructType, path: str) -> dict
         if key not in fields:
             problem = "this release has no such goal" if is_goal else "unknown field"
             hint = " (labels go under matchLabels)" * (expected.cls is LabelSelector)
-            raise InputError(f"{path}.{key}: {problem}{_suggestion(key, fields)}{hint}")
+            raise InputError(f"{path}.{key}: {problem}{suggestion(key, fields)}{hint}")
     # As on the API server, a null is a field left out. But `- spread:` plainly names a goal.
     return {
         key: _vetted({} if item is None else item, fields[key], f"{path}.{key}")
@@ -116,10 +115,3 @@ def _check_number(value: Any, expected: inspect.Type, path: str) -> None:
 def _check_form(value: Any, form: str | None, path: str) -> None:
     if form and not has_form(value, form):
         raise InputError(f"{path}: {value!r:.60} is not {FORMS[form].fix}")
-
-
-def _suggestion(wrong: object, choices: Iterable[str]) -> str:
-    known = {choice.lower(): choice for choice in choices}
-    if close := difflib.get_close_matches(str(wrong).lower()[:100], known, n=1):
-        return f"; did you mean {known[close[0]]}?"
-    return f"; choose from {', '.join(known.values())}"

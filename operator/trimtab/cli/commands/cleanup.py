@@ -1,0 +1,34 @@
+"""`trimtab cleanup`."""
+
+import click
+
+from trimtab.cli import options
+from trimtab.report.text import counted
+
+
+@click.command(epilog=options.examples("trimtab cleanup", "trimtab cleanup --forget-back-offs"))
+@click.option("--forget-back-offs", is_flag=True, help="Also let every workload be moved again.")
+@click.option("--delete-lease", is_flag=True, help="Also delete the Lease, and the record on it.")
+@click.option("--delete-policy", metavar="NAME", help="Also delete this RebalancePolicy.")
+@options.cluster
+def cleanup(
+    forget_back_offs: bool,
+    delete_lease: bool,
+    delete_policy: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+) -> None:
+    """Undo what a crashed run left: gated and surged pods, taints, and its webhook."""
+    from trimtab.cycle import Cycle
+    from trimtab.kube.policy_store import PolicyStore
+
+    api = options.connect(kubeconfig, context)
+    left = Cycle(api, options.stop_on_signals()).clean_up(forget_back_offs, delete_lease)
+    if delete_policy:
+        PolicyStore(api).delete(delete_policy)
+    webhook = "Removed the webhook." if left.webhook else "No webhook was found."
+    click.echo(f"Released {counted(len(left.pods), 'gated pod')}. {webhook}")
+    if left.surges or left.taints:
+        click.echo(
+            f"Ended {counted(left.surges, 'surge')}. Removed {counted(left.taints, 'taint')}."
+        )

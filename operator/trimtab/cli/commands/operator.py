@@ -1,0 +1,41 @@
+"""`trimtab operator`."""
+
+import click
+
+from trimtab.cli import options
+from trimtab.kube.address import Address
+
+
+@click.command(
+    epilog=options.examples("trimtab operator --steer-address 10.0.0.5:8443 --http-port 8080")
+)
+@options.steering
+@click.option(
+    "--http-port",
+    type=click.IntRange(1, 65535),
+    metavar="PORT",
+    help="Serve /healthz, /readyz and /metrics here.",
+)
+@click.option(
+    "--watch-seconds",
+    type=click.IntRange(1, 3600),
+    default=60,
+    show_default=True,
+    help="How often watches are renewed. After three times this without one, probes fail.",
+)
+@options.cluster
+def operator(
+    steer_address: Address | None,
+    steer_service: Address | None,
+    bind_host: str,
+    http_port: int | None,
+    watch_seconds: int,
+    kubeconfig: str | None,
+    context: str | None,
+) -> None:
+    """Watch the cluster, and run a cycle of each RebalancePolicy when it is due."""
+    from trimtab.controller.operator import Operator
+
+    address = options.steering_address(steer_address, steer_service, bind_host)
+    api, probes = options.connect(kubeconfig, context), http_port and Address(bind_host, http_port)
+    Operator(api, address, watch_seconds, options.stop_on_signals()).run(probes or None)

@@ -1,0 +1,14 @@
+"""Prints a plan in the form that -o asks for."""
+
+import click
+
+from trimtab.model.plan import Plan
+from trimtab.model.snapshot import Snapshot
+from trimtab.report.data import plan_document, serialised
+from trimtab.report.table import plan_table
+
+PLAN_FORMS = ("table", "json", "yaml")
+
+
+def print_plan(plan: Plan, snapshot: Snapshot, form: str) -> None:
+    click.echo(plan_table(plan) if form == "table" else serialised(plan_document(plan), form))
