@@ -29,7 +29,9 @@ class _Commands(click.Group):
             return command
         if ctx.resilient_parsing:
             return None
-        ctx.fail(f"there is no command {cmd_name!r:.60}{suggestion(cmd_name, known)}")
+        raise click.UsageError(
+            f"no such command {cmd_name!r:.60}{suggestion(cmd_name, known)}", ctx
+        )
 
 
 @click.group(
