@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import msgspec
 import structlog
 
-from trimtab.execution.executor import Executor
+from trimtab.execution.executor import STALE, Executor
 from trimtab.execution.observer import Observer
 from trimtab.execution.planning import plan_aloud
 from trimtab.execution.wave import World
@@ -18,15 +18,24 @@ from trimtab.kube.cluster import LiveCluster
 from trimtab.kube.lease import Lease, read_record
 from trimtab.kube.leftovers import Leftovers, any_leftovers, lift_ceilings, remove_leftovers
 from trimtab.kube.webhook import Webhook
-from trimtab.model.errors import BusyError, ClusterError, ForbiddenError, InputError, TrimtabError
+from trimtab.model.errors import (
+    BusyError,
+    ClusterError,
+    ForbiddenError,
+    InputError,
+    StalePlanError,
+    TrimtabError,
+)
 from trimtab.model.objects import Pod
 from trimtab.model.outcome import Ending, Outcome
 from trimtab.model.plan import Cut, Plan
 from trimtab.model.policy import NamedPolicy, Policy
 from trimtab.model.record import Record
+from trimtab.model.saved_plan import SavedPlan
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
 from trimtab.planning.history import History
+from trimtab.planning.saved import as_plan, waves_of
 
 log = structlog.get_logger()
 
@@ -43,6 +52,14 @@ class Assignment:
     seniors: Sequence[NamedPolicy] = ()
     recalled: Callable[[], str | None] = lambda: None
     """Why the policy no longer stands as given, if it does not."""
+    saved: SavedPlan | None = None
+    """If given, the only moves to make."""
+
+    @property
+    def steering(self) -> str:
+        if self.saved:
+            return self.saved.steering if self.saved.moves else "None"
+        return self.policy.spec.execution.steering
 
     def barred(self) -> str | None:
         return self.policy.spec.bars_evictions(time.time()) or self.recalled()
@@ -103,10 +120,12 @@ class Cycle:
             self.recover(policy)
             observer.planned(plan := self.plan(assignment, observer), why)
             return Outcome(plan, Ending.REPORTED, why)
-        if policy.execution.steering == "Nominate" and not address:
+        steering = assignment.steering
+        if steering == "Nominate" and not address:
             needs = "--steer-address HOST:PORT, or the chart's steering.enabled"
-            raise InputError(f"execution.steering: Nominate needs {needs}")
-        address = address if policy.execution.may_nominate else None
+            asker = "a plan with steering" if assignment.saved else "execution.steering:"
+            raise InputError(f"{asker} Nominate needs {needs}")
+        address = address if steering in ("Auto", "Nominate") else None
         outcome = None
         try:
             with ExitStack() as undo:
@@ -131,12 +150,18 @@ class Cycle:
         snapshot = self._cluster.snapshot(policy)
         history = History.of(lease.record, name, snapshot.now, assignment.seniors)
         observer.saw(snapshot, history)
-        plan = plan_aloud(snapshot, policy, history, address is not None, self._stopped)
+        if saved := assignment.saved:
+            try:
+                plan = as_plan(waves_of(saved, snapshot), saved, snapshot)
+            except StalePlanError as error:
+                return Outcome(as_plan((), saved, snapshot), Ending.STOPPED, f"{STALE}: {error}")
+        else:
+            plan = plan_aloud(snapshot, policy, history, address is not None, self._stopped)
         webhook = None
         if address and plan.waves:
-            if not (webhook := self._steer(policy, address, lease, undo)):
+            if not (webhook := self._steer(assignment.steering, address, lease, undo)):
                 plan = plan_aloud(snapshot, policy, history, False, self._stopped)
-        elif policy.execution.steering == "Auto" and plan.findings and not address:
+        elif assignment.steering == "Auto" and plan.findings and not address:
             log.info("steering is None, because there is no --steer-address")
         self._fail_if_stopped()
         observer.planned(plan, "")
@@ -148,17 +173,18 @@ class Cycle:
         )
         if plan.waves and not address:
             undo.callback(self._sweep, lease)
-        return Executor(assignment.policy, history, world, lease).execute(plan, plan.steering)
+        executor = Executor(assignment.policy, history, world, lease, saved is not None)
+        return executor.execute(plan, plan.steering)
 
     def _steer(
-        self, policy: Policy, address: Address, lease: Lease, undo: ExitStack
+        self, steering: str, address: Address, lease: Lease, undo: ExitStack
     ) -> Webhook | None:
         undo.callback(self._sweep, lease)
         webhook = undo.enter_context(closing(Webhook(self._api, address, lease, self._stopped)))
         try:
             webhook.aim(())
         except ClusterError as error:
-            if policy.execution.steering == "Nominate" or self._stopped():
+            if steering == "Nominate" or self._stopped():
                 raise type(error)(self._stopped() or f"cannot steer: {error}") from None
             log.warning(f"steering is None: {error}")
             return None

@@ -43,16 +43,16 @@ class _Commands(click.Group):
 def trimtab() -> None:
     """Rebalance a Kubernetes cluster with the fewest evictions.
 
-    Exit status: 0 it finished, 1 it failed, 2 bad input.
+    Exit status: 0 it finished, 1 it failed, 2 bad input, 3 there is something to mend.
     """
 
 
-def main() -> None:
+def main(name: str | None = None) -> None:
     logs.configure()
     # A snapshot is millions of objects that live to the end; looking them over often is wasted.
     gc.set_threshold(2_000_000)
     try:
-        trimtab()
+        trimtab(prog_name=name)
     except TrimtabError as error:
         log.error(str(error))
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,5 +1,6 @@
 """What `trimtab run` does and prints."""
 
+import time
 from collections.abc import Callable
 
 import click
@@ -16,6 +17,7 @@ from trimtab.model.goals import QuotaSettings
 from trimtab.model.outcome import Ending
 from trimtab.model.plan import Plan
 from trimtab.model.policy import NamedPolicy, Policy
+from trimtab.model.saved_plan import SavedPlan
 from trimtab.report.data import Document, outcome_document, serialised
 from trimtab.report.table import outcome_table, plan_table
 
@@ -32,12 +34,15 @@ class Runs(Observer):
     def planned(self, plan: Plan, held_by: str) -> None:
         self._say(f"{plan_table(plan)}\n")
 
-    def of_file(self, policy: NamedPolicy) -> None:
+    def of_file(self, policy: NamedPolicy, saved: SavedPlan | None = None) -> None:
+        """A saved plan that is not carried out in full is a failure, whatever kept it."""
+        if saved and (why := policy.spec.bars_evictions(time.time())):
+            raise TrimtabError(f"the saved plan was not carried out: {why}")
         _warn_of_ceilings(policy.spec)
-        outcome = self._cycle.run(Assignment(policy), self._address, self)
+        outcome = self._cycle.run(Assignment(policy, saved=saved), self._address, self)
         self._say(outcome_table(outcome))
         self._emit(outcome_document(outcome))
-        if outcome.ending is Ending.FAILED:
+        if outcome.ending is Ending.FAILED or (saved and outcome.ending is not Ending.COMPLETED):
             raise TrimtabError(outcome.message)
 
     def of_cluster(self, patience: float) -> None:

@@ -30,6 +30,7 @@ from trimtab.planning.planner import recheck
 
 CONTROLLER_LAG = 15
 MOST_IDLE_REPLANS = 5
+STALE = "the cluster has changed too much for the saved plan"
 
 log = structlog.get_logger()
 
@@ -42,8 +43,15 @@ class _HaltError(Exception):
 
 class Executor:
     def __init__(
-        self, policy: NamedPolicy, history: History, world: World, custody: Custody
+        self,
+        policy: NamedPolicy,
+        history: History,
+        world: World,
+        custody: Custody,
+        saved: bool = False,
     ) -> None:
+        """For a `saved` plan it stops where it would otherwise plan again."""
+        self._saved = saved
         self._name, self._policy, self._start = policy.name, policy.spec, history
         self._world, self._custody = world, custody
         self._cluster, self._clock = world.cluster, world.clock
@@ -102,6 +110,9 @@ class Executor:
                 waves = waves[1:]
                 continue
             reason = objections[0].message if objections else "a wave did not go as planned"
+            if self._saved:
+                trouble = (f"{a.move.pod.key}: {a.message}" for a in self._attempts if a.message)
+                raise _HaltError(Ending.STOPPED, f"{STALE}: {next(trouble, reason)}")
             log.info("planning again", reason=reason)
             plan = plan_aloud(
                 snapshot, self._policy, self._history, plan.steered, self._world.stopped
@@ -152,7 +163,7 @@ class Executor:
             self._halt_if_stopped()
             snapshot = self._without_own_marks(self._cluster.snapshot(self._policy))
             self._halt_if_unsafe(snapshot)
-            objections = recheck(waves, snapshot, self._policy, self._history)
+            objections = recheck(waves, snapshot, self._policy, self._history, self._saved)
             if (objections or not waves) and self._awaited_departures(snapshot):
                 give_up = self._clock.monotonic() + CONTROLLER_LAG
             elif any(each.may_pass for each in objections) and self._clock.monotonic() < give_up:

@@ -24,10 +24,15 @@ def read_policy(source: str) -> NamedPolicy:
     if len(policies) != 1:
         found = len(policies) or "no"
         raise InputError(f"{name} holds {found} documents with `kind: {KIND}`; it needs one")
-    metadata = policies[0].get("metadata")
+    return named_policy(policies[0], name)
+
+
+def named_policy(document: dict[str, Any], name: str) -> NamedPolicy:
+    """`name` is the file's."""
+    metadata = document.get("metadata")
     title = metadata.get("name") if isinstance(metadata, dict) else None
     try:
-        return NamedPolicy(str(title or "default")[:253], parse_policy(policies[0]))
+        return NamedPolicy(str(title or "default")[:253], parse_policy(document))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 

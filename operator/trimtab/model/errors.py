@@ -19,3 +19,7 @@ class ClusterError(TrimtabError):
 
 class ForbiddenError(ClusterError):
     """A permission is missing."""
+
+
+class StalePlanError(TrimtabError):
+    """The cluster has changed too much for a saved plan."""

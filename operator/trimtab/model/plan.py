@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from trimtab.model.objects import OwnerRef, Pod, Resources
+from trimtab.model.policy import NamedPolicy
 from trimtab.model.quotas import Quota
 from trimtab.model.refusal import Refusal
+from trimtab.model.what_if import Impact
 
 Score = tuple[int, ...]
 """How far a layout is from each rank of the goals, the weightiest first. Zero is met."""
@@ -149,6 +151,16 @@ class Plan:
     pods: int
     tainting: bool = False
     quotas: tuple[Standing, ...] = ()
+    policy: NamedPolicy | None = None
+    """Of a plan that may be saved."""
+    what_if: Impact | None = None
+
+    @property
+    def finds_fault(self) -> bool:
+        """A goal that is out of reach is none: no run would change it."""
+        held_back = self.cut_short.keys() & {Cut.EVICTIONS, Cut.UNHEALTHY_NODES}
+        unmet = any(goal.before > goal.bound for goal in self.goals)
+        return bool(self.waves or (held_back and unmet) or (self.what_if and self.what_if.harmful))
 
     @property
     def steering(self) -> str:

@@ -1,9 +1,14 @@
-"""What someone who mistyped a name may have meant."""
+"""Names in messages: a few of many, and the one that was probably meant."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _LISTED = 16
+
+
+def some_of(names: Sequence[str], shown: int) -> str:
+    more = len(names) - shown
+    return ", ".join(names[:shown]) + (f" and {more} more" if more > 0 else "")
 
 
 def did_you_mean(wrong: object, choices: Iterable[str]) -> str:
@@ -16,5 +21,4 @@ def did_you_mean(wrong: object, choices: Iterable[str]) -> str:
 def suggestion(wrong: object, choices: Iterable[str]) -> str:
     """If none is close, the first few."""
     listed = list(dict.fromkeys(choices))
-    some = ", ".join(listed[:_LISTED]) + ", ..." * (len(listed) > _LISTED)
-    return did_you_mean(wrong, listed) or f"; choose from {some}" * bool(listed)
+    return did_you_mean(wrong, listed) or f"; choose from {some_of(listed, _LISTED)}" * bool(listed)

@@ -213,7 +213,7 @@ class Findings:
 
     def _holding(self, want: Want, meter: OccupancyMeter, node: int) -> tuple[str, ...]:
         obstacles = self._obstacles
-        if why := worthless(self._census.nodes[node], self._census):
+        if why := worthless(self._census.nodes[node], self._census.node_scope):
             return (why,)
         if not meter.bound.prices[node]:
             return ("it costs nothing",)

@@ -8,6 +8,7 @@ import numpy as np
 
 from trimtab.model.objects import Pod
 from trimtab.model.refusal import Refusal
+from trimtab.model.suggestions import some_of
 from trimtab.planning.bounds import Mask, Want
 from trimtab.planning.health import closed_because
 from trimtab.planning.layout import Layout
@@ -71,7 +72,7 @@ class Obstacles:
             refusing.setdefault(message, []).append(node.name)
         if pod.node:
             placement.add(pod)
-        return [f"{_some_of(names)}: {message}" for message, names in refusing.items()]
+        return [f"{some_of(names, _NODES_NAMED)}: {message}" for message, names in refusing.items()]
 
     @property
     def exhausted(self) -> bool:
@@ -128,9 +129,4 @@ def held_by(refusals: Iterable[Refusal]) -> list[str]:
     held: dict[str, list[str]] = {}
     for refusal in refusals:
         held.setdefault(refusal.message, []).append(refusal.pod)
-    return [f"{_some_of(names, 1)}: {message}" for message, names in held.items()]
-
-
-def _some_of(names: Sequence[str], shown: int = _NODES_NAMED) -> str:
-    more = len(names) - shown
-    return ", ".join(names[:shown]) + (f" and {more} more" if more > 0 else "")
+    return [f"{some_of(names, 1)}: {message}" for message, names in held.items()]

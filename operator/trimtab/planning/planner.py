@@ -1,7 +1,9 @@
 """From a snapshot to a checked plan."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from trimtab.model.errors import InputError, TrimtabError
 from trimtab.model.goals import QuotaSettings
@@ -13,13 +15,14 @@ from trimtab.model.units import seconds
 from trimtab.planning.bounds import Rank
 from trimtab.planning.check import Objection, replay, total
 from trimtab.planning.construction.greedy import Floors
+from trimtab.planning.construction.idle import drop_idle_moves
 from trimtab.planning.cuts import cuts_of
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.findings import Findings
 from trimtab.planning.history import History
-from trimtab.planning.layout import Layout
+from trimtab.planning.layout import Cell, Layout
 from trimtab.planning.opening import nodes_to_open
-from trimtab.planning.ordering import best_ordered, follow_up
+from trimtab.planning.ordering import best_ordered, changes_of, follow_up
 from trimtab.planning.problem import Problem
 from trimtab.planning.quota.reclaim import Reclaim, recheck_reclaim
 from trimtab.planning.quota.standings import with_reclaim
@@ -119,21 +122,50 @@ def _rebalance(
     )
 
 
+def with_flavors(snapshot: Snapshot, policy: Policy) -> Snapshot:
+    return confined(snapshot, tree) if (tree := _quota_tree(snapshot, policy)) else snapshot
+
+
 def recheck(
-    waves: Sequence[Wave], snapshot: Snapshot, policy: Policy, history: History
+    waves: Sequence[Wave], snapshot: Snapshot, policy: Policy, history: History, saved: bool = False
 ) -> list[Objection]:
-    """What speaks against the rest of a plan, now that the cluster looks like this."""
-    if tree := _quota_tree(snapshot, policy):
-        snapshot = confined(snapshot, tree)
-    if reclaim := [wave for wave in waves if wave.reclaim]:
-        if not tree:
+    """What speaks against the rest of a plan, now that the cluster looks like this.
+
+    No new plan can take the place of a `saved` one, so that one need only still be worth its moves.
+    """
+    snapshot = with_flavors(snapshot, policy)
+    if reclaim := list(takewhile(lambda wave: wave.reclaim, waves)):
+        if not (tree := _quota_tree(snapshot, policy)):
             return [Objection("the quotas are gone")]
         return list(recheck_reclaim(reclaim, snapshot, tree, policy, history))
     targets = {move.target for wave in waves for move in wave.moves}
-    result = replay(Problem.of(snapshot, policy, history, targets), waves)
-    if not result.objections and total(result.gains) != total([wave.gain for wave in waves]):
+    problem = Problem.of(snapshot, policy, history, targets)
+    result = replay(problem, waves)
+    if result.objections:
+        return result.objections
+    gain = total(result.gains)
+    alike = all(len(wave.gain) == len(gain) for wave in waves)
+    if (
+        alike
+        and gain == total([wave.gain for wave in waves])
+        and (any(gain) or not (saved and waves))
+    ):
+        return []
+    if not saved or gain <= (0,) * len(gain):
         return [Objection("the moves no longer gain what was planned")]
-    return result.objections
+    return list(_idle(problem, waves))
+
+
+def _idle(problem: Problem, waves: Sequence[Wave]) -> Iterator[Objection]:
+    moves = [move for wave in waves for move in wave.moves]
+    targets = {move.pod.uid: move.target for move in moves}
+    targets |= {start.pod.uid: start.target for wave in waves for start in wave.starts}
+    drop_idle_moves(layout := Layout(problem, changes_of(problem, targets)))
+    census, lifted = problem.census, Counter[Cell]()
+    for move in moves:
+        lifted[cell := (census.group_of[move.pod.uid].index, census.node_index[move.source])] += 1
+        if lifted[cell] > -layout.delta(*cell):
+            yield Objection(f"moving {move.pod.key} gains nothing any more")
 
 
 def _emptied(layout: Layout, waves: Sequence[Batch]) -> list[tuple[str, ...]]:

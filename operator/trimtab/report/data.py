@@ -1,13 +1,16 @@
 """Plans and outcomes for programs. Fields may be added here, but never renamed or removed."""
 
+from dataclasses import asdict
 from typing import Any
 
 import msgspec
 import yaml
 
 from trimtab.model.outcome import Outcome
-from trimtab.model.plan import Move, Plan, Standing, Start
+from trimtab.model.plan import Finding, Move, Plan, Standing, Start, Wave
+from trimtab.model.policy import API_VERSION, KIND, NamedPolicy
 from trimtab.model.units import amount_number
+from trimtab.model.what_if import Impact
 
 Document = dict[str, Any]
 
@@ -48,26 +51,60 @@ def plan_document(plan: Plan) -> Document:
             for start in wave.starts
         ],
         "emptied": [node for wave in plan.waves for node in wave.empties],
-        "findings": [
-            {
-                "goal": finding.goal,
-                "subject": finding.subject,
-                "topologyKey": finding.topology_key,
-                "wants": finding.wants,
-                "domains": finding.domains,
-                "unit": finding.unit,
-                "before": dict(finding.before),
-                "after": dict(finding.after),
-                "met": finding.met,
-                "obstacles": list(finding.obstacles),
-            }
-            for finding in plan.findings
-        ],
+        "waves": [_wave(wave, number) for number, wave in enumerate(plan.waves, 1)],
+        "findings": list(map(finding_document, plan.findings)),
         "quotas": list(map(_standing, plan.quotas)),
         "refusals": [
             {"pod": refusal.pod, "reason": refusal.reason.value, "message": refusal.message}
             for refusal in plan.refusals
         ],
+        **({"policy": _policy(plan.policy)} if plan.policy else {}),
+        **({"whatIf": _what_if(plan.what_if)} if plan.what_if else {}),
+    }
+
+
+def finding_document(finding: Finding) -> Document:
+    return {
+        "goal": finding.goal,
+        "subject": finding.subject,
+        "topologyKey": finding.topology_key,
+        "wants": finding.wants,
+        "domains": finding.domains,
+        "unit": finding.unit,
+        "before": dict(finding.before),
+        "after": dict(finding.after),
+        "met": finding.met,
+        "obstacles": list(finding.obstacles),
+    }
+
+
+def _wave(wave: Wave, number: int) -> Document:
+    return {
+        "wave": number,
+        "gain": list(wave.gain),
+        "reclaim": wave.reclaim,
+        "tainted": sorted(wave.shunned),
+        "empties": list(wave.empties),
+        "asGood": sorted({node for move in wave.moves for node in move.as_good}),
+    }
+
+
+def _policy(policy: NamedPolicy) -> Document:
+    spec = msgspec.json.decode(msgspec.json.encode(policy.spec))
+    return {
+        "apiVersion": API_VERSION,
+        "kind": KIND,
+        "metadata": {"name": policy.name},
+        "spec": spec,
+    }
+
+
+def _what_if(impact: Impact) -> Document:
+    return {
+        "changes": list(impact.changes),
+        "workloads": [asdict(effect) | {"down": effect.down} for effect in impact.effects],
+        "unplaced": list(map(asdict, impact.unplaced)),
+        "stalled": list(map(asdict, impact.stalled)),
     }
 
 

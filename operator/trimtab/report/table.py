@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from trimtab.model.outcome import Ending, Outcome, Result
 from trimtab.model.plan import Finding, Plan
 from trimtab.model.units import amount_text
+from trimtab.report import what_if
 from trimtab.report.text import columns, counted, printable
 
 MOST_FINDINGS = 40
@@ -15,7 +16,8 @@ _EVENING = ("spread", "survive")
 
 
 def plan_table(plan: Plan) -> str:
-    return _sections(
+    return sections(
+        *_what_if(plan),
         _headline(plan),
         _quotas(plan),
         _skewed(plan),
@@ -28,7 +30,7 @@ def plan_table(plan: Plan) -> str:
 
 def outcome_table(outcome: Outcome) -> str:
     if outcome.ending is Ending.REPORTED:
-        return _sections([f"Nothing was evicted: {outcome.message}."])
+        return sections([f"Nothing was evicted: {outcome.message}."])
     rows: list[Sequence[object]] = [
         (
             each.wave,
@@ -54,7 +56,7 @@ def outcome_table(outcome: Outcome) -> str:
     header = ("WAVE", "POD", "PLANNED", "LANDED", "RESULT", "")
     why = [f"Reason: {outcome.message}"] * bool(outcome.message)
     table = ["Run", *columns([header, *rows])] if rows else []
-    return _sections(table, [f"{summary(outcome)}.", *why])
+    return sections(table, [f"{summary(outcome)}.", *why])
 
 
 def summary(outcome: Outcome) -> str:
@@ -67,20 +69,31 @@ def summary(outcome: Outcome) -> str:
     return text + f", after {counted(outcome.replans, 'new plan')}" * bool(outcome.replans)
 
 
-def _sections(*sections: Iterable[str]) -> str:
+def sections(*sections: Iterable[str]) -> str:
     return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in sections)))
+
+
+def _what_if(plan: Plan) -> Iterator[Iterable[str]]:
+    if plan.what_if:
+        yield what_if.headline(plan.what_if)
+        for title, header, rows in what_if.tables(plan.what_if):
+            yield [title, *columns([header, *rows[:MOST_FINDINGS]]), *_more(rows, MOST_FINDINGS)]
 
 
 def _headline(plan: Plan) -> Iterator[str]:
     moves, cluster = len(plan.moves), f"{counted(plan.nodes, 'node')}, {counted(plan.pods, 'pod')}"
     if not moves:
-        state = "Every goal is met" if not plan.findings else "No eviction is planned"
+        state = (
+            "Every goal is met" if plan.goals and not plan.findings else "No eviction is planned"
+        )
         yield f"{state} ({cluster})."
     else:
         waves = counted(len(plan.waves), "wave")
         yield f"Plan: {counted(moves, 'eviction')} in {waves} ({cluster})."
         if plan.optimal:
             yield f"{moves:,} is the proved minimum."
+        elif not plan.goals:
+            yield "It is a saved plan, and each wave is checked against the cluster first."
         elif plan.lower_bound < moves:
             yield f"Not proved minimal: this result takes at least {plan.lower_bound:,}."
         else:
@@ -135,6 +148,11 @@ def _found(plan: Plan) -> Iterator[str]:
         ]
         yield from columns([("GOAL", "SUBJECT", "WANTS", "BEFORE", "AFTER"), *rows])
         yield from _more(findings, MOST_FINDINGS)
+
+
+def change_in(finding: Finding) -> str:
+    words = _counts if finding.goal in _EVENING else _amount
+    return f"{words(finding.before, finding)} to {words(finding.after, finding)}"
 
 
 def _amount(counts: Mapping[str, int], finding: Finding) -> str:

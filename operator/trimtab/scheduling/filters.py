@@ -27,6 +27,12 @@ def filter_for(pod: Pod, placement: Placement) -> Filter:
     return first_objection
 
 
+def objections_to(pod: Pod, placement: Placement) -> Callable[[Node], list[str]]:
+    """As `filter_for`, but each filter has its say."""
+    filters = list(_filters(pod, placement))
+    return lambda node: [objection for each in filters if (objection := each(node))]
+
+
 def _filters(pod: Pod, placement: Placement) -> Iterator[Filter]:
     yield lambda node: node_objection(pod.rules.node, node)
     if pod.claims:

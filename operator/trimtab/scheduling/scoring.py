@@ -33,13 +33,18 @@ def likely_nodes(pod: Pod, placement: Placement, shunned: Collection[str] = ()) 
         else node
         for node in nodes
     ]
-    totals = [sum(column) for column in zip(*_scores(pod, nodes, placement), strict=True)]
-    ranked = sorted(zip(totals, nodes, strict=True), key=lambda entry: -entry[0])
+    ranked = ranked_nodes(pod, nodes, placement)
     # In a large cluster the scheduler scores only a sample, which may lack the best few.
     size = len(placement.snapshot.nodes)
     sample = max(100, size * max(5, 50 - size // 125) // 100)
     last = 0 if sample >= len(nodes) else 3 * len(nodes) // sample
     return [node for total, node in ranked if total >= ranked[last][0] - MARGIN]
+
+
+def ranked_nodes(pod: Pod, nodes: Sequence[Node], placement: Placement) -> list[tuple[float, Node]]:
+    """Nodes that pass the filters, each with its score, the best first."""
+    totals = [sum(column) for column in zip(*_scores(pod, nodes, placement), strict=True)]
+    return sorted(zip(totals, nodes, strict=True), key=lambda entry: -entry[0])
 
 
 def _scores(pod: Pod, nodes: Sequence[Node], placement: Placement) -> Iterator[list[float]]:

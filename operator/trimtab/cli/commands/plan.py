@@ -1,6 +1,9 @@
 """`trimtab plan`."""
 
 import gc
+import re
+from collections.abc import Callable
+from dataclasses import replace
 
 import click
 
@@ -8,17 +11,68 @@ from trimtab.cli import options
 from trimtab.cli.printing import PLAN_FORMS, print_plan
 from trimtab.cli.source import Source, with_source
 from trimtab.execution.planning import plan_aloud
+from trimtab.model.what_if import WhatIf
+from trimtab.planning.what_if.impact import try_out
+
+SOMETHING_TO_MEND = 3
+
+
+def _counted(
+    example: str, most: int, default: int | None = None
+) -> Callable[[str], tuple[str, int]]:
+    def parse(text: str) -> tuple[str, int]:
+        name, equals, number = text.partition("=")
+        if not equals and default:
+            return name, default
+        if not (re.fullmatch("[0-9]{1,9}", number) and int(number) <= most):
+            raise ValueError(f"{text!r} is not like {example}, with a number up to {most:,}")
+        return name, int(number)
+
+    return parse
 
 
 @click.command(
-    epilog=options.examples("trimtab plan", "trimtab plan -f dump.json --policy policy.yaml")
+    epilog=options.examples(
+        "trimtab plan",
+        "trimtab plan -f dump.json --policy policy.yaml -o html > plan.html",
+        "trimtab plan --lose-zone eu-west-1a --check",
+        "trimtab plan --add-nodes node-a=2 --scale deployment/web=12",
+    )
 )
 @with_source
 @options.output_in(*PLAN_FORMS)
-def plan(source: Source, output: str) -> None:
+@click.option(
+    "--add-nodes",
+    type=_counted("node-a=2", 5_000, default=1),
+    multiple=True,
+    metavar="NODE[=COUNT]",
+    help="What if there were more nodes like this one? Repeatable, as are the next three.",
+)
+@click.option("--lose-node", multiple=True, metavar="NODE", help="What if this node were lost?")
+@click.option("--lose-zone", multiple=True, metavar="ZONE", help="What if this zone were lost?")
+@click.option(
+    "--scale",
+    type=_counted("deployment/web=5", 20_000),
+    multiple=True,
+    metavar="[NAMESPACE/]KIND/NAME=REPLICAS",
+    help="What if this workload were scaled?",
+)
+@click.option("--check", is_flag=True, help="Exit with 3 if there is something to mend.")
+def plan(
+    source: Source,
+    output: str,
+    add_nodes: tuple[tuple[str, int], ...],
+    lose_node: tuple[str, ...],
+    lose_zone: tuple[str, ...],
+    scale: tuple[tuple[str, int], ...],
+    check: bool,
+) -> None:
     """Show what would be moved, and change nothing."""
-    policy, (snapshot, history) = source.policy.spec, source.read()
-    print_plan(
-        plan_aloud(snapshot, policy, history, policy.execution.may_nominate), snapshot, output
-    )
+    policy, (snapshot, history), impact = source.policy.spec, source.read(), None
+    if what_if := WhatIf(add_nodes, lose_node, lose_zone, scale):
+        snapshot, impact = try_out(what_if, snapshot, policy)
+    made = plan_aloud(snapshot, policy, history, policy.execution.may_nominate)
+    print_plan(made := replace(made, policy=source.policy, what_if=impact), snapshot, output)
     gc.freeze()  # Or the exit would look everything over once more.
+    if check and made.finds_fault:
+        raise click.exceptions.Exit(SOMETHING_TO_MEND)

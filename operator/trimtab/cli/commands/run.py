@@ -5,17 +5,28 @@ import click
 from trimtab.cli import options
 from trimtab.kube.address import Address
 from trimtab.kube.policies import read_policy
+from trimtab.kube.saved_plans import policy_of, read_saved_plan
+from trimtab.model.errors import InputError
 from trimtab.model.units import seconds
 
 
 @click.command(
-    epilog=options.examples("trimtab run --policy policy.yaml --steer-address 10.0.0.5:8443")
+    epilog=options.examples(
+        "trimtab run --policy policy.yaml --steer-address 10.0.0.5:8443",
+        "trimtab run --plan plan.json --steer-address 10.0.0.5:8443",
+    )
 )
 @click.option(
     "--policy",
     "policy_file",
     type=options.FILE,
     help="A RebalancePolicy. [default: those in the cluster]",
+)
+@click.option(
+    "--plan",
+    "plan_file",
+    type=options.FILE,
+    help="Output of plan -o json|yaml. Makes those moves and no others, under the policy in it.",
 )
 @click.option(
     "--wait-for-policy",
@@ -29,6 +40,7 @@ from trimtab.model.units import seconds
 @options.cluster
 def run(
     policy_file: str | None,
+    plan_file: str | None,
     wait_for_policy: float,
     steer_address: Address | None,
     steer_service: Address | None,
@@ -39,14 +51,23 @@ def run(
 ) -> None:
     """Plan, then evict wave by wave and verify each landing.
 
-    Nothing is evicted unless the policy's mode is Apply.
+    Nothing is evicted unless the policy's mode is Apply, or --plan is given alone.
     """
     from trimtab.cli.runs import Runs
 
     address = options.steering_address(steer_address, steer_service, bind_host)
-    policy = None if policy_file is None else read_policy(policy_file)
+    if policy_file == plan_file == "-":
+        raise InputError("only one of --plan and --policy can read standard input")
+    policy, saved = None if policy_file is None else read_policy(policy_file), None
+    if plan_file is not None:
+        saved = read_saved_plan(plan_file)
+        policy = policy or policy_of(saved, plan_file)
+        if policy.spec.execution.steering not in ("Auto", saved.steering):
+            raise InputError(
+                f"the plan counts on steering {saved.steering}, and the policy has another"
+            )
     runs = Runs(options.connect(kubeconfig, context), address, output, options.stop_on_signals())
     if policy:
-        runs.of_file(policy)
+        runs.of_file(policy, saved)
     else:
         runs.of_cluster(wait_for_policy)

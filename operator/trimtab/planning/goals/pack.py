@@ -9,6 +9,7 @@ import numpy as np
 from trimtab.model import names
 from trimtab.model.goals import PackSettings, Prices
 from trimtab.model.objects import Node
+from trimtab.model.selectors import Selector
 from trimtab.planning.bounds import Load, Numbers, Occupancy, Partition, Rank, Want
 from trimtab.planning.census import Census
 from trimtab.planning.cover import cheapest_cover
@@ -30,20 +31,20 @@ def pack(settings: PackSettings, census: Census) -> Iterator[Rank]:
     yield Rank("overfilled", wants)
 
     prices = _prices(settings.prices, census.nodes)
-    prices *= np.array([not worthless(node, census) for node in census.nodes], bool)
+    prices *= np.array([not worthless(node, census.node_scope) for node in census.nodes], bool)
     zones = Partition.of(names.ZONE, (node.topology(names.ZONE) for node in census.nodes))
     occupancy = Occupancy(census.tenants, prices, _least(census, prices, limits), limits, zones)
     want = Want(occupancy, frozenset(census.tenants), "nodes", "empty")
     yield Rank("price" if settings.prices else "nodes", [want])
 
 
-def worthless(node: Node, census: Census) -> str | None:
+def worthless(node: Node, scope: Selector) -> str | None:
     """Why emptying the node gains nothing."""
     if node.annotations.get(names.SCALE_DOWN_DISABLED, "").strip().lower() == "true":
         return f"it is marked {names.SCALE_DOWN_DISABLED}"
     if node.terminating or any(taint.key in names.DRAINING_TAINTS for taint in node.taints):
         return "it is being removed already"
-    return None if census.node_scope.matches(node.labels) else "it is outside scope.nodeSelector"
+    return None if scope.matches(node.labels) else "it is outside scope.nodeSelector"
 
 
 def _prices(prices: Prices | None, nodes: Sequence[Node]) -> Numbers:

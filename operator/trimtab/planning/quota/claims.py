@@ -39,6 +39,8 @@ class Claims:
         """What counts against the ceilings."""
         members = ((pod, bool(pod.seat)) for pod in snapshot.pods if pod.gang)
         self.lacking = lacking_in_gangs(members, snapshot.gang_minimums)
+        self.whole_gangs = dict.fromkeys(self.lacking, len(snapshot.pods))
+        """For `units`, to keep all of each gang together."""
         self.pending = in_turn(
             pod
             for pod in snapshot.pods

@@ -138,7 +138,7 @@ class Reclaim:
 def _pruned(choice: Choice, borrowers: Borrowers, check: ReclaimCheck) -> Choice:
     """Without the evictions that no claim needs, such as a solve that was cut short can leave."""
     pods = [*choice.displaced, *(each.old for each in choice.moved)]
-    for unit in units(pods, dict.fromkeys(borrowers.gangs, len(pods))):
+    for unit in units(pods, borrowers.claims.whole_gangs):
         fewer = without(choice, unit)
         if not check.first_fault(in_waves(fewer, borrowers)):
             choice = fewer
@@ -182,6 +182,10 @@ def recheck_reclaim(
     if objection := check.limits(waves) or check.first_fault(waves):
         yield objection
         return
+    for unit in units((m.pod for m in waves[0].moves if m.displaces), claims.whole_gangs):
+        first = replace(waves[0], moves=tuple(m for m in waves[0].moves if m.pod not in unit))
+        if not check.first_fault([first, *waves[1:]]):
+            yield Objection(f"no claim needs the room of {unit[0].key} any more")
     # Room that a terminating pod still holds may never come.
     if leaving := [pod for pod in snapshot.pods if pod.terminating and pod.node in snapshot.nodes]:
         placement: Placement = claims.placement.copy()

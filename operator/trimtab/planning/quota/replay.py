@@ -19,6 +19,7 @@ from trimtab.planning.quota.claims import Claims
 from trimtab.planning.quota.stand_in import StandIn
 from trimtab.planning.quota.usage import asks
 from trimtab.planning.rehearsal import Handover, rehearse
+from trimtab.planning.surge import surges
 from trimtab.scheduling.placement import Placement
 
 
@@ -47,12 +48,15 @@ class ReclaimCheck:
 
     def _faults(self, waves: Sequence[Wave], placement: Placement) -> Iterator[Fault]:
         known, cluster = self._snapshot.pods_by_uid, StandIn(placement, self._claims.tree)
+        surge = self._policy.execution.surge
         moves = [move for wave in waves for move in wave.moves]
         starts = [each for wave in waves for each in wave.starts]
         for move in moves:
             if not (pod := known.get(move.pod.uid)) or pod.node != move.source:
                 yield Fault(f"{move.pod.key} is no longer where it was")
                 return
+            if move.surge != (bool(move.target) and surges(pod, self._snapshot, surge)):
+                yield Fault(f"whether {pod.key} can surge has changed")
             for each in self.protection.refusals(pod):
                 yield Fault(f"{each.pod}: {each.message}", each.reason in PASSING, pod)
         yield from self._to_claims(starts)

@@ -25,7 +25,7 @@ class _Sequencer:
         self._cluster = StandIn(self._claims.placement.copy(), self._claims.tree)
         self._moved, self._starts = list(choice.moved), list(choice.starts)
         by_node = sorted(choice.displaced, key=lambda pod: pod.node)
-        self._displaced = list(units(by_node, dict.fromkeys(borrowers.gangs, len(by_node))))
+        self._displaced = list(units(by_node, self._claims.whole_gangs))
         self.waves: list[Wave] = []
         while self._moved or self._displaced:
             handovers = self._next_moves() if self._moved else self._next_displaced()
@@ -68,10 +68,9 @@ class _Sequencer:
             return tuple(self._starts)
         cluster, awaited = self._cluster, {each.new.node for each in self._moved}
         start_of = {each.pod.uid: each for each in self._starts}
-        whole = {each.pod.gang_key: len(start_of) for each in self._starts}
         while True:
             due: list[Start] = []
-            for unit in units((each.pod for each in self._starts), whole):
+            for unit in units((each.pod for each in self._starts), self._claims.whole_gangs):
                 starts = [start_of[pod.uid] for pod in unit]
                 if awaited.isdisjoint(s.target for s in starts) and not cluster.start(starts):
                     due += starts

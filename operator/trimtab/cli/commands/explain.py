@@ -1,0 +1,39 @@
+"""`trimtab explain`."""
+
+import click
+
+from trimtab.cli import options
+from trimtab.cli.source import Source, with_source
+from trimtab.execution.planning import plan_aloud
+from trimtab.planning.explain import Explainer
+from trimtab.planning.lookup import find
+from trimtab.report.data import serialised
+from trimtab.report.explanation import explanation_document, explanation_text
+
+
+def _kinds(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+    return [
+        each for each in ("pod/", "node/", "deployment/", "statefulset/") if each.startswith(begun)
+    ]
+
+
+@click.command(
+    epilog=options.examples(
+        "trimtab explain deployment/orders -n shop",
+        "trimtab explain node/node-a -f dump.json --policy policy.yaml",
+    )
+)
+@click.argument("subject", metavar="KIND/NAME", shell_complete=_kinds)
+@click.option("-n", "--namespace", help="Needed only if the name is in several.")
+@with_source
+@options.output
+def explain(subject: str, namespace: str | None, source: Source, output: str) -> None:
+    """Say why a pod or a workload moves or stays, or what holds a node."""
+    policy, (snapshot, history) = source.policy.spec, source.read()
+    found = find(subject, snapshot, namespace)
+    plan = plan_aloud(snapshot, policy, history, policy.execution.may_nominate)
+    explanation = Explainer(plan, snapshot, policy, history).explain(found)
+    if output == "table":
+        click.echo(explanation_text(explanation))
+    else:
+        click.echo(serialised(explanation_document(explanation), output))

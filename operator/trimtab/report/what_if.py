@@ -1,0 +1,44 @@
+"""The answer to a what-if, as titled tables that the terminal and the page both show."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from trimtab.model.what_if import Effect, Impact, Unplaced
+from trimtab.report.text import counted
+
+Table = tuple[str, Sequence[str], Sequence[Sequence[object]]]
+
+
+def headline(impact: Impact) -> list[str]:
+    down = sum(effect.down for effect in impact.effects)
+    outages = f"{counted(down, 'workload')} would be down" if down else "No workload would be down"
+    unplaced = counted(len(impact.unplaced), "pod")
+    fitting = f"{unplaced} would not fit" if impact.unplaced else "every new pod would fit"
+    return [f"What if: {'; '.join(impact.changes)}.", f"{outages}, and {fitting}."]
+
+
+def tables(impact: Impact) -> Iterator[Table]:
+    if impact.effects:
+        header = "WORKLOAD", "READY", "SURVIVE", "RUN AFTER", "WANTED", "RESULT"
+        rows = [
+            (e.workload, e.before, e.surviving, e.after, e.wanted, _result(e))
+            for e in impact.effects
+        ]
+        yield "Workloads", header, rows
+    for title, pods in (
+        ("Pods that would not fit", impact.unplaced),
+        ("Pods that would fit only once the lost nodes are deleted", impact.stalled),
+    ):
+        if pods:
+            yield title, ("WORKLOAD", "PODS", "WHY"), _grouped(pods)
+
+
+def _result(effect: Effect) -> str:
+    if effect.down:
+        return "down until replaced" if effect.after else "down"
+    return "short" if effect.after < effect.wanted else "fine"
+
+
+def _grouped(pods: Sequence[Unplaced]) -> list[tuple[str, int, str]]:
+    counts = Counter((each.workload, each.why) for each in pods)
+    return [(workload, count, why) for (workload, why), count in counts.items()]
