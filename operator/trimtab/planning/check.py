@@ -36,9 +36,6 @@ class Replay:
 
 def replay(problem: Problem, waves: Sequence[Wave]) -> Replay:
     snapshot, result = problem.census.snapshot, Replay()
-    result.objections += to_limits(
-        problem.allowance, [move for wave in waves for move in wave.moves]
-    )
     placement, meters = problem.census.placement.copy(), dict[Want, Meter]()
     failed = {pod.uid: pod for pod in problem.census.extras.failed}
     for wave in waves:
@@ -69,6 +66,7 @@ def replay(problem: Problem, waves: Sequence[Wave]) -> Replay:
         if result.objections:
             break
         result.gains.append(_gain(problem, meters, wave))
+    result.objections += to_limits(problem.allowance, [m for wave in waves for m in wave.moves])
     return result
 
 
