@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TRIALS ?= soak scheduler_agreement random_clusters faults
 
-.PHONY: example test unit lint manifests
+.PHONY: example test unit trials lint manifests
 
 example: .venv/.installed
 	$(BIN)/trimtab plan -f examples/scale-up.yaml --policy examples/policy.yaml
@@ -9,6 +10,13 @@ example: .venv/.installed
 # The tests on a real control plane mostly wait, so more workers than cores is quicker.
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 3 --dist worksteal
+
+trials: export TRIMTAB_TEST_SEEDS ?= 3000
+trials: export TRIMTAB_TEST_CLUSTERS ?= 128
+trials: export TRIMTAB_TEST_FAULTS ?= 320
+trials: export TRIMTAB_TEST_SOAK_SECONDS ?= 1800
+trials: .venv/.installed-dev
+	$(BIN)/pytest -n 4 --dist worksteal $(addprefix tests/cluster/test_,$(TRIALS:=.py)) tests/unit/test_fuzzing.py
 
 unit: .venv/.installed-dev
 	$(BIN)/pytest tests/unit

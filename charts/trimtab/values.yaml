@@ -77,6 +77,9 @@ serviceAccount:
   name: ""
 rbac:
   create: true
+confinement:
+  # A ValidatingAdmissionPolicy that lets the ServiceAccount change only what Trimtab needs to.
+  enabled: true
 
 # With 30,000 pods the operator peaks near 200 MB, and idles at a thousandth of a core. Planning takes
 # one core for seconds. The limit leaves room for 150,000 pods; raise the request in step with them.

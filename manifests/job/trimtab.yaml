@@ -302,3 +302,102 @@ metadata:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/version: 0.1.0
     trimtab.dev/installation: trimtab
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: trimtab
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - pods
+      - pods/status
+      - nodes
+    - apiGroups:
+      - admissionregistration.k8s.io
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - mutatingwebhookconfigurations
+  matchConditions:
+  - name: by-trimtab
+    expression: request.userInfo.username == "system:serviceaccount:trimtab:trimtab"
+  variables:
+  - name: new
+    expression: dyn(object)
+  - name: old
+    expression: dyn(oldObject)
+  - name: kind
+    expression: request.kind.kind
+  - name: surge
+    expression: "[variables.old, variables.new].map(o, [\n  o.metadata.?labels[?'pod-template-hash'].orValue(''),\n\
+      \  o.metadata.?labels[?'trimtab.dev/surged'].orValue('')])"
+  - name: surging
+    expression: variables.kind == 'Pod' && variables.surge[0] != variables.surge[1] && variables.surge[0][0]
+      == variables.surge[1][1] && variables.surge[0][1] == variables.surge[1][0]
+  validations:
+  - expression: "[[variables.old.?metadata.orValue({}), variables.new.?metadata.orValue({})]].all(pair,\n\
+      \  pair.all(side, side.all(key, key in (['resourceVersion', 'generation', 'managedFields', 'labels',\
+      \ 'annotations'] + (variables.surging ? ['ownerReferences'] : [])) ||\n    (key in pair[0] && key\
+      \ in pair[1] && pair[0][key] == pair[1][key]))))"
+    message: Trimtab may not change this part of metadata
+  - expression: "[[variables.old.?metadata.?annotations.orValue({}), variables.new.?metadata.?annotations.orValue({})]].all(pair,\n\
+      \  pair.all(side, side.all(key, key in (variables.kind == 'Pod' ? ['controller.kubernetes.io/pod-deletion-cost']\
+      \ : []) ||\n    (key in pair[0] && key in pair[1] && pair[0][key] == pair[1][key]))))"
+    message: Trimtab may not change this part of metadata.annotations
+  - expression: "[[variables.old.?metadata.?labels.orValue({}), variables.new.?metadata.?labels.orValue({})]].all(pair,\n\
+      \  pair.all(side, side.all(key, key in (variables.surging ? ['pod-template-hash', 'trimtab.dev/surged']\
+      \ : []) ||\n    (key in pair[0] && key in pair[1] && pair[0][key] == pair[1][key]))))"
+    message: Trimtab may not change this part of metadata.labels
+  - expression: "[[variables.old.?spec.orValue({}), variables.new.?spec.orValue({})]].all(pair,\n  pair.all(side,\
+      \ side.all(key, key in (['schedulingGates', 'taints']) ||\n    (key in pair[0] && key in pair[1]\
+      \ && pair[0][key] == pair[1][key]))))"
+    message: Trimtab may not change this part of spec
+  - expression: "[[variables.old.?status.orValue({}), variables.new.?status.orValue({})]].all(pair,\n\
+      \  pair.all(side, side.all(key, key in (['nominatedNodeName']) ||\n    (key in pair[0] && key in\
+      \ pair[1] && pair[0][key] == pair[1][key]))))"
+    message: Trimtab may not change this part of status
+  - expression: "variables.old.?spec.?schedulingGates.orValue([]).all(gate,\n  gate.name.startsWith('trimtab.dev/')\
+      \ || gate in variables.new.spec.?schedulingGates.orValue([]))"
+    message: Trimtab may remove only its own scheduling gates
+  - expression: "[[variables.old.?spec.?taints.orValue([]), variables.new.?spec.?taints.orValue([])]].all(pair,\n\
+      \  pair.all(side, side.all(taint, (taint in pair[0] && taint in pair[1]) ||\n    (taint.key.startsWith('trimtab.dev/')\
+      \ && taint.effect != 'NoExecute'))))"
+    message: Trimtab may change only its own taints, and none that evicts
+  - expression: "[[variables.old.metadata.?ownerReferences.orValue([]), variables.new.metadata.?ownerReferences.orValue([])]].all(pair,\n\
+      \  pair.all(side, side.all(owner, (owner in pair[0] && owner in pair[1]) ||\n    (owner.kind ==\
+      \ 'Deployment' && !owner.?controller.orValue(false)))))"
+    message: Trimtab may change no owner but a surged pod's Deployment
+  - expression: "variables.new.?webhooks.orValue([]).all(hook,\n  hook.failurePolicy == 'Ignore' && hook.timeoutSeconds\
+      \ <= 2 &&\n  hook.clientConfig.?service.?namespace.orValue('') == \"trimtab\" &&\n  hook.clientConfig.?service.?name.orValue('')\
+      \ == \"trimtab\" &&\n  hook.rules.all(rule, rule.resources == ['pods'] ? rule.operations == ['CREATE']\
+      \ :\n    rule.resources in [['leases'], ['rebalancepolicies/status']]))"
+    message: Trimtab's webhooks must fail open, lead to its own Service, and see only new pods and its
+      probes
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: trimtab
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: trimtab
+  validationActions:
+  - Deny

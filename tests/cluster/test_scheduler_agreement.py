@@ -2,7 +2,6 @@
 
 import os
 import random
-from collections import Counter
 
 import pytest
 
@@ -36,28 +35,44 @@ def scheduler_accepts(stage, cluster, pod, node):
     return landed == node
 
 
-@pytest.mark.parametrize("seed", range(CLUSTERS))
-def test_the_filters_agree_with_kube_scheduler(stage, seed):
+def compare(stage, seed, nominees):
+    """Gives Trimtab's objection and the scheduler's verdict, for each probe on each node."""
     dice, cluster = random.Random(seed), LiveCluster(Api(log_in(str(stage.kubeconfig), None)))
     stage.set_up(*random_cluster(dice))
     stage.kubelets.termination_seconds = 600
     for index in range(9):
-        resident = random_pod(dice, f"resident-{index}", odds=0.2)
-        resident["spec"]["nodeName"] = f"n{dice.randrange(5)}"
-        stage.create(resident)
+        resident, seat = random_pod(dice, f"resident-{index}", odds=0.2), f"n{dice.randrange(5)}"
+        resident["spec"] |= GATE if index < nominees else {"nodeName": seat}
+        resident = stage.create(resident)
+        if index < nominees:
+            cluster.nominate(read(resident), seat)
     stage.call("DELETE", path_of(resident))
-    verdicts = Counter()
+    placement = Placement(cluster.snapshot())
 
     for index in range(PROBES):
         probe = random_pod(dice, f"probe-{index}", odds=0.2)
         probe["spec"] |= GATE
-        for name in (f"n{number}" for number in range(5)):
+        for name, node in placement.snapshot.nodes.items():
             probe["metadata"]["name"] = f"probe-{index}-{name}"
-            pod, snapshot = stage.create(probe), cluster.snapshot()
-            objection = filter_for(read(pod), Placement(snapshot))(snapshot.nodes[name])
-            accepted = scheduler_accepts(stage, cluster, pod, name)
-            assert accepted == (objection is None), (name, objection, probe)
-            verdicts[objection] += 1
+            objection = filter_for(read(pod := stage.create(probe)), placement)(node)
+            yield objection, scheduler_accepts(stage, cluster, pod, name), (name, probe)
 
-    print(verdicts)
-    assert len(verdicts) > 3
+
+@pytest.mark.parametrize("seed", range(CLUSTERS))
+def test_the_filters_agree_with_kube_scheduler(stage, figures, seed):
+    objections = set()
+
+    for objection, accepted, case in compare(stage, seed, nominees=0):
+        figures.update(["oracle: verdicts", *["oracle: fits"] * accepted])
+        assert accepted == (objection is None), (objection, case)
+        objections.add(objection)
+
+    assert len(objections) > 3
+
+
+@pytest.mark.parametrize("seed", range(CLUSTERS // 4))
+def test_beside_nominated_pods_they_err_only_towards_no(stage, figures, seed):
+    for objection, accepted, case in compare(stage, seed, nominees=3):
+        figures["oracle, with nominees: verdicts"] += 1
+        figures["oracle, with nominees: needless refusals"] += accepted and bool(objection)
+        assert accepted or objection, case

@@ -60,7 +60,8 @@ class ControlPlane:
             listen_peer_urls=f"http://127.0.0.1:{free_port()}",
             unsafe_no_fsync=True,
         )
-        self._start_api_server(etcd)
+        self._configure_api_server(etcd)
+        self.start_api_server()
 
     def start_controllers(self):
         admin = self.kubeconfig("admin")
@@ -82,7 +83,7 @@ class ControlPlane:
             process.kill()
             process.wait()
 
-    def _start_api_server(self, etcd):
+    def _configure_api_server(self, etcd):
         key = rsa.generate_private_key(65537, 2048).private_bytes(
             serialization.Encoding.PEM,
             serialization.PrivateFormat.TraditionalOpenSSL,
@@ -90,6 +91,7 @@ class ControlPlane:
         )
         key_file = self._write("accounts.pem", key.decode())
         tokens = [f"{u}-token,{u},{u},{'system:masters' if u == 'admin' else u}" for u in USERS]
+        tokens.append("trimtab-next-token,trimtab,trimtab,trimtab")
         audit = {
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
@@ -99,8 +101,7 @@ class ControlPlane:
                 {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},
             ],
         }
-        self._launch(
-            "kube-apiserver",
+        self._api_flags = dict(  # noqa: C408
             etcd_servers=etcd,
             bind_address="127.0.0.1",
             advertise_address="127.0.0.1",
@@ -119,7 +120,14 @@ class ControlPlane:
             audit_policy_file=self._write("audit.json", json.dumps(audit)),
             audit_log_path=self.folder / "audit.log",
         )
+
+    def start_api_server(self):
+        self._api_server = self._launch("kube-apiserver", **self._api_flags)
         eventually(self._is_ready, f"the API server; see the logs in {self.folder}", 120)
+
+    def stop_api_server(self):
+        self._api_server.kill()
+        self._api_server.wait()
 
     def _scheduler_config(self, kubeconfig):
         terms = [{"matchExpressions": [expression(SHUNNED, "DoesNotExist")]}]
@@ -147,6 +155,7 @@ class ControlPlane:
         with (self.folder / f"{program}.log").open("w") as log:
             process = subprocess.Popen([self.programs / program, *command], stdout=log, stderr=log)
         self._processes.append(process)
+        return process
 
     def kubeconfig(self, user, url=None, namespace="default", token=None):
         cluster = {"server": url or self.url, "certificate-authority": str(self.certificate)}

@@ -113,10 +113,10 @@ def _settled(app):
         )
     if app.budget:
         budget = app.disruption_budget()
-        yield observed(budget | {"status": _budget_status(app)})
+        yield observed(budget | {"status": budget_status(app)})
 
 
-def _budget_status(app):
+def budget_status(app):
     ((field, amount),) = app.budget.items()
     replicas, healthy = len(app.seats), sum(map(bool, app.seats))
     if isinstance(amount, str):

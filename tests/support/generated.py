@@ -3,7 +3,17 @@
 import random
 from collections import Counter
 
-from support.manifests import App, node
+from support.manifests import (
+    HOST,
+    ZONE,
+    App,
+    apart_from,
+    node,
+    preferring,
+    spread_rule,
+    spreading,
+    term,
+)
 from support.random_specs import random_cluster, random_pod
 
 
@@ -46,3 +56,33 @@ def random_goals(dice):
         {"retire": {"maxAge": dice.choice(["1h", "100h"])}},
     ]
     return dice.sample(goals, dice.randint(1, 4))
+
+
+def lively_cluster(seed):
+    """Bunched workloads with budgets and a few rules, and room to move them."""
+    dice = random.Random(seed)
+    names, used, apps = [f"n{index}" for index in range(dice.randint(3, 6))], Counter(), []
+    for name in (f"app{index}" for index in range(dice.randint(3, 5))):
+        cpu, favourites = dice.choice([0.5, 1, 2]), dice.sample(names, 2)
+        seats = Counter(dice.choice(favourites) for _ in range(dice.randint(2, 5)))
+        used.update({seat: cpu * count for seat, count in seats.items()})
+        rules = [
+            *({}, {}, apart_from(term(name)), preferring(ZONE, "a")),
+            *(spreading(spread_rule(name, key, dice.random() < 0.5)) for key in (ZONE, HOST)),
+        ]
+        budgets = [
+            None,
+            None,
+            {"maxUnavailable": 1},
+            {"maxUnavailable": 2},
+            {"minAvailable": "50%"},
+        ]
+        kind = dice.choice(["Deployment", "Deployment", "StatefulSet"])
+        apps.append(
+            App(name, seats, cpu, kind, budget=dice.choice(budgets), pod=dice.choice(rules))
+        )
+    sizes = (max(4, used[name] + dice.choice([0, 2, 6])) for name in names)
+    return [
+        node(name, "abc"[i % 3], cpu)
+        for i, (name, cpu) in enumerate(zip(names, sizes, strict=True))
+    ] + apps

@@ -69,11 +69,13 @@ class Release:
         services = self.stage.items(f"/api/v1/namespaces/{self.namespace}/services")
         return services[0]["spec"]["clusterIP"] if services else "127.0.0.1"
 
+    def token(self, account):
+        path = f"/api/v1/namespaces/{self.namespace}/serviceaccounts/{account}/token"
+        return self.stage.call("POST", path, {"spec": {}})["status"]["token"]
+
     def start(self, pod):
         """With the pod's arguments, environment and token. It listens on its Service's address."""
-        accounts = f"/api/v1/namespaces/{self.namespace}/serviceaccounts"
-        path = f"{accounts}/{pod['spec']['serviceAccountName']}/token"
-        token = self.stage.call("POST", path, {"spec": {}})["status"]["token"]
+        token = self.token(pod["spec"]["serviceAccountName"])
         config = self.stage.plane.kubeconfig(uuid4().hex, namespace=self.namespace, token=token)
         (container,) = pod["spec"]["containers"]
         env = {each["name"]: each["value"] for each in container.get("env", ())}

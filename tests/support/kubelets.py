@@ -58,8 +58,11 @@ class Kubelets:
 
     def _after(self, seconds, *request):
         def send():
-            with suppress(urllib3.exceptions.HTTPError, OSError):
-                self._plane.send(*request)
+            while self._running:  # The API server may be restarting.
+                with suppress(urllib3.exceptions.HTTPError, OSError):
+                    if self._plane.send(*request).status not in (403, 429, 500, 503):
+                        return
+                time.sleep(0.5)
 
         timer = threading.Timer(seconds, send)
         timer.daemon = True

@@ -5,6 +5,8 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import urllib3
+
 EVICTION = r"POST .*/eviction\?$"
 DRY_RUN = r"POST .*/eviction\?dryRun"
 LOSE_ANSWER = object()
@@ -14,6 +16,7 @@ class Proxy(ThreadingHTTPServer):
     def __init__(self, plane):
         super().__init__(("127.0.0.1", 0), _Forwarder)
         self.plane, self.hooks, self.lock = plane, [], threading.Lock()
+        self.revoked = None
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -37,9 +40,14 @@ class _Forwarder(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         line = f"{self.command} {self.path}{'?' * ('?' not in self.path)}"
         verdict = answer = self.server.due(line)(self.path)
-        if not isinstance(verdict, tuple):
+        if self.headers["Authorization"] == self.server.revoked:
+            answer = 401, {}, b"Unauthorized"
+        elif not isinstance(verdict, tuple):
             headers = {name: self.headers[name] for name in ("Authorization", "Content-Type")}
-            real = self.server.plane.send(self.command, self.path, body, headers)
+            try:
+                real = self.server.plane.send(self.command, self.path, body, headers)
+            except urllib3.exceptions.HTTPError:
+                return
             kept = {name: value for name, value in real.headers.items() if name == "Retry-After"}
             answer = real.status, kept, real.data
         if verdict is LOSE_ANSWER:

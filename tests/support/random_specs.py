@@ -32,7 +32,8 @@ def random_cluster(dice, size=5):
             dice.choice(["a", "a", "b", "b", "c", None]),
             cpu=dice.choice([4, 8]),
             labels=labels,
-            room={GPU: str(dice.randint(0, 2)), "pods": dice.choice(["3", "110", "110"])},
+            room={GPU: str(dice.randint(0, 2)), "pods": dice.choice(["3", "110", "110"])}
+            | dice.choice([{}, {"ephemeral-storage": "30G"}]),
             taints=taints if dice.random() < 0.25 else [],
             unschedulable=dice.random() < 0.1,
         )
@@ -78,6 +79,10 @@ def random_pod(dice, name, odds):
 def _container(dice, name):
     resources = {"requests": {"cpu": dice.choice(["0", "500m", "1", "2500m"])}}
     resources |= {"limits": {GPU: "1"}} if dice.random() < 0.15 else {}
+    if dice.random() < 0.1:
+        resources["requests"][dice.choice(["memory", "ephemeral-storage"])] = dice.choice(
+            ["1Gi", "2e10"]
+        )
     return {"name": name, "image": "app:1", "resources": resources}
 
 

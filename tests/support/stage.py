@@ -202,17 +202,18 @@ class Stage:
             pod["metadata"]["name"] for pod in self.pods() if pod["spec"].get("schedulingGates")
         ]
 
-    def start(self, *arguments, kubeconfig=None, env=None):
+    def start(self, *arguments, kubeconfig=None, env=None, keep_events=False):
         env = {"KUBECONFIG": str(kubeconfig or self.kubeconfig), **(env or {})}
         process = command.start(*arguments, env=env)
         self._processes.append(process)
-        self.kubelets.events[:] = [(0, "ADDED", pod) for pod in self.pods()]
+        if not keep_events:
+            self.kubelets.events[:] = [(0, "ADDED", pod) for pod in self.pods()]
         return process
 
-    def start_run(self, steer=True, output="json", kubeconfig=None, **spec):
+    def start_run(self, steer=True, output="json", kubeconfig=None, keep_events=False, **spec):
         address = ["--steer-address", f"127.0.0.1:{free_port()}"] * steer
         arguments = ["run", "--policy", self.policy_file(**spec), "-o", output, *address]
-        return self.start(*arguments, kubeconfig=kubeconfig)
+        return self.start(*arguments, kubeconfig=kubeconfig, keep_events=keep_events)
 
     def run(self, **options):
         return command.finish(self.start_run(**options))

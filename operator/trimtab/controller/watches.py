@@ -126,9 +126,11 @@ class Watches:
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         """kopf would keep a token past its rotation, and says nothing of a watch's health."""
-        request.headers.update(self._api.login.credentials())
+        request.headers.update(credentials := self._api.login.credentials())
         request.server_hostname = self._api.login.server_name
         response = await send(request)
+        if response.status == 401:  # kopf starts again, and then has the new ones.
+            self._api.login.renewed(credentials)
         path, query = request.url.path, request.url.query
         plural = next((name for suffix, name in _PLURAL_AT.items() if path.endswith(suffix)), None)
         if plural and response.status == 200:

@@ -3,10 +3,12 @@
 import base64
 import ipaddress
 import secrets
+import socket
 import ssl
 import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -20,7 +22,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from trimtab.kube.address import Address, BackgroundServer
 
 LARGEST_REVIEW = 8 * 2**20
-IDLE_SECONDS = 5
+LONGEST_REQUEST = 5
+MOST_CONNECTIONS = 256
 
 Patch = list[dict[str, Any]]
 
@@ -47,6 +50,7 @@ class AdmissionServer(BackgroundServer):
 
     def __init__(self, address: Address, name: str) -> None:
         self._address = address
+        self._slots = threading.Semaphore(MOST_CONNECTIONS)
         self._users: dict[str, Mutate] = {}
         self.certificate, self._tls = _self_signed(name)
         super().__init__(address, _Handler)
@@ -74,12 +78,24 @@ class AdmissionServer(BackgroundServer):
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         # The handshake happens here, in the connection's own thread, so a slow peer blocks nobody.
-        request.settimeout(IDLE_SECONDS)
-        try:
-            with self._tls.wrap_socket(request, server_side=True) as secured:
-                super().finish_request(secured, client_address)
-        except OSError:
+        if not self._slots.acquire(blocking=False):
             return
+        try:
+            # A timeout is for each read, and would let a request trickle in for ever.
+            with suppress(OSError), request.dup() as twin:
+                (cut_off := threading.Timer(LONGEST_REQUEST, _shut, [twin])).start()
+                try:
+                    with self._tls.wrap_socket(request, server_side=True) as secured:
+                        super().finish_request(secured, client_address)
+                finally:
+                    cut_off.cancel()
+        finally:
+            self._slots.release()
+
+
+def _shut(connection: socket.socket) -> None:
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -93,7 +109,7 @@ class _Handler(BaseHTTPRequestHandler):
                 raise ValueError("bad length")
             request = msgspec.json.decode(self.rfile.read(length), type=_Review).request
             patch = self.server.mutate(self.path.partition("?")[0], request)
-        except (ValueError, RecursionError):
+        except Exception:  # Whatever is wrong with it, the API server goes on without a patch.
             self.send_error(400)
             return
         response: dict[str, Any] = {"uid": request.uid, "allowed": True}

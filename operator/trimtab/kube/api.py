@@ -177,22 +177,31 @@ class Api:
         """Its body has yet to be read."""
         host, action = self.login.host, f"{verb} {resource}"
         headers = {"Accept": JSON, "Content-Type": media, "User-Agent": self._agent}
+
+        def request(credentials: Mapping[str, str]) -> urllib3.BaseHTTPResponse:
+            try:
+                return self._pool.request(
+                    _METHODS.get(verb, "GET"),
+                    f"{host}{resource.path}?{urlencode(query or {})}",
+                    body=None if body is None else msgspec.json.encode(body),
+                    headers={**headers, "Accept-Encoding": "gzip", **credentials},
+                    timeout=urllib3.Timeout(connect=CONNECT_TIMEOUT, read=timeout),
+                    retries=False,
+                    preload_content=False,
+                )
+            except ValueError:  # Its text would quote the token.
+                raise ClusterError(f"cannot {action}: the credentials are malformed") from None
+
         try:
-            with self._pool.request(
-                _METHODS.get(verb, "GET"),
-                f"{host}{resource.path}?{urlencode(query or {})}",
-                body=None if body is None else msgspec.json.encode(body),
-                headers=headers | {"Accept-Encoding": "gzip"} | self.login.credentials(),
-                timeout=urllib3.Timeout(connect=CONNECT_TIMEOUT, read=timeout),
-                retries=False,
-                preload_content=False,
-            ) as answer:
+            answer = request(credentials := self.login.credentials())
+            if answer.status == 401 and self.login.renewed(credentials):
+                answer.close()
+                answer = request(self.login.credentials())
+            with answer:
                 yield answer
         except (urllib3.exceptions.HTTPError, OSError) as error:
             cause = error.__cause__ or error
             raise ClusterError(f"cannot {action}: no answer from {host} ({cause})") from None
-        except ValueError:  # Its text would quote the token.
-            raise ClusterError(f"cannot {action}: the credentials are malformed") from None
 
     def insist(
         self,

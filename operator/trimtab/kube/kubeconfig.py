@@ -3,7 +3,10 @@
 import logging
 import os
 import ssl
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
@@ -18,10 +21,19 @@ from trimtab.model.errors import InputError
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Login:
     configuration: Any
     namespace: str
+    again: Callable[[], "Login"] | None = None
+
+    def renewed(self, rejected: Mapping[str, str]) -> bool:
+        """Whether there are other credentials by now. The library reads a kubeconfig once."""
+        with suppress(InputError):
+            # A kubeconfig that has been switched to another cluster has no say about this one.
+            if self.again and (fresh := self.again()).host == self.host:
+                self.configuration = fresh.configuration
+        return self.credentials() != rejected
 
     @property
     def host(self) -> str:
@@ -65,7 +77,7 @@ def log_in(kubeconfig: str | None, context: str | None) -> Login:
             return _in_cluster()
         raise InputError(f"{name} does not exist; pass --kubeconfig, or plan from a dump with -f")
     try:
-        return _from_files(present, context)
+        return _from_files(present, context, lambda chosen: log_in(kubeconfig, chosen))
     except (config.ConfigException, OSError, yaml.YAMLError, ValueError) as error:
         raise InputError(f"{name}: {_without_secrets(error)}") from None
     except (AttributeError, KeyError, TypeError):
@@ -83,12 +95,12 @@ def _in_cluster() -> Login:
     configuration = client.Configuration()
     try:
         config.load_incluster_config(configuration)
-        return Login(configuration, _POD_NAMESPACE.read_text().strip())
+        return Login(configuration, _POD_NAMESPACE.read_text().strip(), _in_cluster)
     except (config.ConfigException, OSError) as error:
         raise InputError(f"cannot use the pod's service account: {error}") from None
 
 
-def _from_files(paths: list[str], context: str | None) -> Login:
+def _from_files(paths: list[str], context: str | None, again: Callable[[str], Login]) -> Login:
     merged = KubeConfigMerger(os.pathsep.join(paths))
     # kubectl takes the first current-context; the library would take the last.
     current = (file.get("current-context") for file in merged.config_files.values())
@@ -112,5 +124,6 @@ def _from_files(paths: list[str], context: str | None) -> Login:
     if not configuration.host:
         raise ValueError(f"the cluster of context {context} has no server")
     login = Login(configuration, loader.current_context["context"].get("namespace") or "default")
+    login.again = partial(again, str(context))
     login.tls_context()  # A damaged certificate is the kubeconfig's fault, not the network's.
     return login

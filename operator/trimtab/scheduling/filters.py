@@ -149,12 +149,14 @@ def _anti_affinity(pod: Pod, placement: Placement) -> Filter:
 
 def _spread(pod: Pod, rule: SpreadRule, placement: Placement) -> Filter:
     key, domains = rule.topology_key, placement.spread_domains(pod.rules, rule)
-    counted = placement.counted_by(rule, pod.namespace)
-    counts = Counter([domains.get(other.node or other.nominated_node) for other in counted])
+    counted = list(placement.counted_by(rule, pod.namespace))
+    counts = Counter([domains.get(other.node) for other in counted])
     del counts[None]
     domain_count = placement.domain_count(domains)
     all_occupied = len(counts) == domain_count >= rule.min_domains
     least = min(counts.values()) if all_occupied else 0
+    # Nominees add to their domain, but the scheduler does not let them raise the minimum.
+    counts.update([domains.get(other.nominated_node) for other in counted if not other.node])
     itself = selects(as_term(rule, pod.namespace), pod, placement.snapshot)
 
     def objection(node: Node) -> str | None:

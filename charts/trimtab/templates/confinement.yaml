@@ -1,0 +1,85 @@
+{{- if dig "confinement" "enabled" true .Values.AsMap }}
+{{- $name := include "trimtab.fullname" . }}
+{{- $user := printf "system:serviceaccount:%s:%s" .Release.Namespace (include "trimtab.serviceAccount" .) }}
+# RBAC cannot limit a patch to certain fields. This does.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "trimtab.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods, pods/status, nodes]
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [mutatingwebhookconfigurations]
+  matchConditions:
+    - name: by-trimtab
+      expression: {{ printf "request.userInfo.username == %s" (toJson $user) | quote }}
+  variables:
+    # Without their types, objects are maps, whose every field can be compared.
+    - {name: new, expression: dyn(object)}
+    - {name: old, expression: dyn(oldObject)}
+    - {name: kind, expression: request.kind.kind}
+    - name: surge
+      expression: >-
+        [variables.old, variables.new].map(o, [
+          o.metadata.?labels[?'pod-template-hash'].orValue(''),
+          o.metadata.?labels[?'trimtab.dev/surged'].orValue('')])
+    - name: surging
+      expression: >-
+        variables.kind == 'Pod' && variables.surge[0] != variables.surge[1] &&
+        variables.surge[0][0] == variables.surge[1][1] && variables.surge[0][1] == variables.surge[1][0]
+  validations:
+    {{- range $path, $free := dict
+      "metadata" "['resourceVersion', 'generation', 'managedFields', 'labels', 'annotations'] + (variables.surging ? ['ownerReferences'] : [])"
+      "metadata.?labels" "variables.surging ? ['pod-template-hash', 'trimtab.dev/surged'] : []"
+      "metadata.?annotations" "variables.kind == 'Pod' ? ['controller.kubernetes.io/pod-deletion-cost'] : []"
+      "spec" "['schedulingGates', 'taints']"
+      "status" "['nominatedNodeName']" }}
+    - expression: >-
+        [[variables.old.?{{ $path }}.orValue({}), variables.new.?{{ $path }}.orValue({})]].all(pair,
+          pair.all(side, side.all(key, key in ({{ $free }}) ||
+            (key in pair[0] && key in pair[1] && pair[0][key] == pair[1][key]))))
+      message: Trimtab may not change this part of {{ replace "?" "" $path }}
+    {{- end }}
+    - expression: >-
+        variables.old.?spec.?schedulingGates.orValue([]).all(gate,
+          gate.name.startsWith('trimtab.dev/') || gate in variables.new.spec.?schedulingGates.orValue([]))
+      message: Trimtab may remove only its own scheduling gates
+    - expression: >-
+        [[variables.old.?spec.?taints.orValue([]), variables.new.?spec.?taints.orValue([])]].all(pair,
+          pair.all(side, side.all(taint, (taint in pair[0] && taint in pair[1]) ||
+            (taint.key.startsWith('trimtab.dev/') && taint.effect != 'NoExecute'))))
+      message: Trimtab may change only its own taints, and none that evicts
+    - expression: >-
+        [[variables.old.metadata.?ownerReferences.orValue([]), variables.new.metadata.?ownerReferences.orValue([])]].all(pair,
+          pair.all(side, side.all(owner, (owner in pair[0] && owner in pair[1]) ||
+            (owner.kind == 'Deployment' && !owner.?controller.orValue(false)))))
+      message: Trimtab may change no owner but a surged pod's Deployment
+    - expression: >-
+        variables.new.?webhooks.orValue([]).all(hook,
+          hook.failurePolicy == 'Ignore' && hook.timeoutSeconds <= 2 &&
+          hook.clientConfig.?service.?namespace.orValue('') == {{ toJson .Release.Namespace }} &&
+          hook.clientConfig.?service.?name.orValue('') == {{ toJson $name }} &&
+          hook.rules.all(rule, rule.resources == ['pods'] ? rule.operations == ['CREATE'] :
+            rule.resources in [['leases'], ['rebalancepolicies/status']]))
+      message: Trimtab's webhooks must fail open, lead to its own Service, and see only new pods and its probes
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "trimtab.labels" . | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]
+{{- end }}
