@@ -1,0 +1,1 @@
+"""Turns a DeschedulerPolicy into a RebalancePolicy, and accounts for each of its fields."""

@@ -1,0 +1,106 @@
+"""Which pods a strategy may touch: its own filters, and its evictor's settings."""
+
+from dataclasses import dataclass, field, replace
+
+from trimtab.kube.descheduler import selectors
+from trimtab.kube.descheduler.fields import Effect, Field
+from trimtab.model.selectors import Requirement
+
+_CRITICAL_PRIORITY = 2_000_000_000
+_CRITICAL_CLASSES = ("system-cluster-critical", "system-node-critical")
+# By the name in podProtections: the older flag, and Trimtab's name.
+_LIFTED = {
+    "PodsWithLocalStorage": ("evictLocalStoragePods", "LocalStorage"),
+    "SystemCriticalPods": ("evictSystemCriticalPods", "SystemCritical"),
+    "DaemonSetPods": ("evictDaemonSetPods", None),
+    "FailedBarePods": ("evictFailedBarePods", None),
+}
+_ADDED = {
+    "PodsWithPVC": ("ignorePvcPods", "PersistentVolume"),
+    "PodsWithoutPDB": ("ignorePodsWithoutPDB", "WithoutBudget"),
+}
+
+
+@dataclass(frozen=True)
+class Reach:
+    nodes: set[Requirement] = field(default_factory=set)
+    namespaces: set[Requirement] = field(default_factory=set)
+    pods: set[Requirement] = field(default_factory=set)
+    allow: set[str] = field(default_factory=set)
+    also: set[str] = field(default_factory=set)
+    min_age: float | None = None
+
+    def within(self, args: Field) -> "Reach":
+        """Narrowed by a strategy's own filters."""
+        namespaces = selectors.from_namespaces(args["namespaces"])
+        namespaces |= selectors.from_namespaces(args["evictableNamespaces"])
+        pods = selectors.from_labels(args["labelSelector"])
+        return replace(self, namespaces=self.namespaces | namespaces, pods=self.pods | pods)
+
+
+def flagged(args: Field) -> Reach:
+    """The flags, which v1alpha1 has at its top level."""
+    allow, also = set[str](), set[str]()
+    for table, chosen in ((_LIFTED, allow), (_ADDED, also)):
+        for flag, name in table.values():
+            if args[flag].flag():
+                _choose(args[flag], name, chosen)
+    return Reach(allow=allow, also=also)
+
+
+def evictor(args: Field) -> Reach:
+    reach, protections = flagged(args), args["podProtections"]
+    for each in protections["defaultDisabled"].items():
+        if isinstance(each.value, str) and each.value in _LIFTED:
+            _choose(each, _LIFTED[each.text()][1], reach.allow)
+    for each in protections["extraEnabled"].items():
+        if each.value == "PodsWithResourceClaims":
+            each.take()  # Trimtab never moves these.
+        elif isinstance(each.value, str) and each.value in _ADDED:
+            reach.also.add(_ADDED[each.text()][1])
+    protections["config"]["PodsWithPVC"].settle(
+        Effect.APPROXIMATE, "Trimtab protects the claims of all storage classes or of none"
+    )
+    threshold = args["priorityThreshold"]
+    priority(threshold["value"], threshold["name"], reach)
+    if args["minReplicas"] and (fewest := args["minReplicas"].whole()) > 2:
+        text = f"only single replicas stay: workloads of 2 to {fewest - 1} may move"
+        args["minReplicas"].remark(Effect.WIDER, text)
+    if args["noEvictionPolicy"].text() not in ("", "Mandatory"):
+        text = "pods annotated prefer-no-eviction always stay"
+        args["noEvictionPolicy"].remark(Effect.APPROXIMATE, text)
+    nodes = set()
+    if args["nodeFit"].flag():
+        nodes = selectors.from_text(args["nodeSelector"])
+        text = "it limited only where pods must fit; scope also limits the nodes that they leave"
+        args["nodeSelector"].settle(Effect.APPROXIMATE, text)
+    else:
+        args["nodeSelector"].settle(Effect.LEFT_OUT, "it has no effect without nodeFit")
+    return replace(
+        reach,
+        nodes=nodes,
+        namespaces=selectors.from_labels(args["namespaceLabelSelector"]),
+        pods=selectors.from_labels(args["labelSelector"]),
+        min_age=args["minPodAge"].duration() if args["minPodAge"] else None,
+    )
+
+
+def priority(value: Field, name: Field, reach: Reach) -> None:
+    lower = [value] if value and value.whole(-(2**31)) < _CRITICAL_PRIORITY else []
+    lower += [name] if name.text() not in ("", *_CRITICAL_CLASSES) else []
+    for each in lower:
+        if "SystemCritical" in reach.allow:
+            each.remark(Effect.LEFT_OUT, "it has no effect where critical pods may be evicted")
+        else:
+            each.remark(
+                Effect.WIDER,
+                "there is no priority threshold: pods at or above it may move; "
+                'annotate them or their namespaces with trimtab.dev/protect: "true"',
+            )
+
+
+def _choose(source: Field, name: str | None, chosen: set[str]) -> None:
+    if name:
+        chosen.add(name)
+    else:
+        source.remark(Effect.LEFT_OUT, "DaemonSet pods and pods with no controller always stay")

@@ -1,0 +1,135 @@
+"""Finds the policy in a file, and how the descheduler is run with it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from trimtab.kube.descheduler.chart import with_defaults
+from trimtab.kube.descheduler.fields import Effect, Field, Note
+from trimtab.kube.descheduler.versions import V1, V2
+from trimtab.kube.documents import yaml_documents
+from trimtab.model.errors import InputError
+
+KIND = "DeschedulerPolicy"
+_VALUES = ("deschedulerPolicy", "deschedulerPolicyAPIVersion", "deschedulingInterval", "cmdOptions")
+
+
+@dataclass(frozen=True)
+class Setup:
+    policy: Field
+    version: str
+    flags: Field
+    cron: Field
+    interval: Field
+    suspend: Field
+
+
+def find(documents: list[Any], notes: list[Note]) -> Setup:
+    objects = [
+        each
+        for document in documents
+        for each in _listed(_at(document, "items") or [document])
+        if isinstance(each, dict)
+    ]
+    found = [setup for each in objects for setup in _setups(each, objects, notes)]
+    if not found:
+        raise InputError(f"holds no {KIND}: bare, in a ConfigMap, or as the values of its chart")
+    if len(found) > 1:
+        places = ", ".join(each.policy.path or "a bare one" for each in found[:5])
+        raise InputError(f"holds {len(found)} policies ({places}); convert one at a time")
+    if len(objects) > 1:
+        text = "of other objects, only the schedule and flags of one that mounts the policy count"
+        notes.append(Note(Effect.NOTE, text))
+    return found[0]
+
+
+def _setups(item: dict[str, Any], objects: list[Any], notes: list[Note]) -> Iterator[Setup]:
+    kind = item.get("kind")
+    if kind == KIND:
+        yield _manifest(Field(item, "", notes), Field(None, "", notes))
+    elif kind == "ConfigMap" and isinstance(data := item.get("data"), dict):
+        for key, text in data.items():
+            path = f"{_title(item)}[{key}]"
+            for each in (
+                yaml_documents(text, path) if isinstance(text, str) and KIND in text else ()
+            ):
+                if _at(each, "kind") == KIND:
+                    runner = _runner(_at(item, "metadata", "name"), objects, notes)
+                    yield _manifest(Field(each, path, notes), runner)
+    elif "apiVersion" not in item:
+        if isinstance(nested := item.get("descheduler"), dict):  # As a dependency of a chart.
+            yield _values(Field(nested, "descheduler", notes))
+        elif kind in ("CronJob", "Deployment") or item.keys() & {"schedule", *_VALUES}:
+            yield _values(Field(item, "", notes))
+
+
+def _values(given: Field) -> Setup:
+    values, version = with_defaults(given)
+    for key, each in values.entries().items():
+        if key not in ("kind", "schedule", "suspend", *_VALUES):
+            each.settle(Effect.NOTE, "not part of the policy; Trimtab's chart has its own values")
+    nothing, flags = Field(None, "", values.notes), values["cmdOptions"]
+    policy = values["deschedulerPolicy"]
+    if values["kind"].text() == "Deployment":
+        if given["suspend"].value or given["schedule"]:
+            values["kind"].remark(Effect.NOTE, "schedule and suspend apply only to a CronJob")
+        return Setup(policy, version, flags, nothing, values["deschedulingInterval"], nothing)
+    given["deschedulingInterval"].settle(Effect.NOTE, "it applies only to a Deployment")
+    return Setup(policy, version, flags, values["schedule"], nothing, values["suspend"])
+
+
+def _manifest(policy: Field, runner: Field) -> Setup:
+    policy["kind"].take()
+    policy["metadata"].settle(Effect.NOTE, "the new policy is named default")
+    version = policy["apiVersion"].text() or (V1 if policy["strategies"] else V2)
+    containers = _listed(_at(_pod(runner.value), "containers"))
+    words = [
+        str(word)
+        for each in containers[:1]
+        for part in ("command", "args")
+        for word in _listed(_at(each, part))
+    ]
+    flags = Field(_flags(words), f"{runner.path} args", runner.notes)
+    nothing = Field(None, "", runner.notes)
+    spec = runner["spec"]
+    return Setup(policy, version, flags, spec["schedule"], nothing, spec["suspend"])
+
+
+def _runner(config_map: object, objects: list[Any], notes: list[Note]) -> Field:
+    for each in objects:
+        mounted = [_at(v, "configMap", "name") for v in _listed(_at(_pod(each), "volumes"))]
+        if each.get("kind") in ("CronJob", "Deployment") and config_map and config_map in mounted:
+            return Field(each, _title(each), notes)
+    return Field(None, "", notes)
+
+
+def _flags(words: list[str]) -> dict[str, Any]:
+    flags: dict[str, Any] = {}
+    name = None
+    for word in words:
+        if word.startswith("-"):
+            name, _, value = word.lstrip("-").partition("=")
+            flags[name] = value or True
+        elif name and flags[name] is True:
+            flags[name] = word
+    flags.pop("policy-config-file", None)
+    return flags
+
+
+def _pod(workload: Any) -> Any:
+    job = _at(workload, "spec", "jobTemplate") or workload
+    return _at(job, "spec", "template", "spec")
+
+
+def _title(item: dict[str, Any]) -> str:
+    return f"{item['kind']}/{_at(item, 'metadata', 'name')}"
+
+
+def _at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []

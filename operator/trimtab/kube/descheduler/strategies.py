@@ -1,0 +1,182 @@
+"""What each of the ten strategies asks for, in the terms of Trimtab's goals."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from trimtab.kube.descheduler.fields import Effect, Field
+from trimtab.model.forms import has_form
+from trimtab.model.suggestions import suggestion
+
+TAINTS, ANTI_AFFINITY = "taints", "pod anti-affinity"
+AFFINITY = "required node affinity"
+HARD, SOFT = "DoNotSchedule", "ScheduleAnyway"
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_NEVER_MOVED = {"Job", "CronJob", "DaemonSet", "Node"}
+
+
+class InexpressibleError(Exception):
+    """The goal would reach far more pods than the strategy did."""
+
+
+@dataclass(frozen=True)
+class Wish:
+    goal: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    # Of all that the goal mends, the part that the strategy did.
+    covers: tuple[str, ...] = ()
+    # For how many seconds the strategy spared a Failed pod.
+    spares: int = 0
+
+
+def _duplicates(args: Field) -> Wish:
+    _refuse_owner_kinds(args)
+    return Wish("spread", {"byNode": True})
+
+
+def _topology(args: Field) -> Wish:
+    kinds = _choices(args["constraints"], (HARD, SOFT)) or [HARD]
+    args["topologyBalanceNodeFit"].flag()
+    return Wish("spread", covers=(*kinds, *[SOFT] * args["includeSoftConstraints"].flag()))
+
+
+def _anti_affinity(args: Field) -> Wish:
+    return Wish("repair", covers=(ANTI_AFFINITY,))
+
+
+def _affinity(args: Field) -> Wish:
+    if not (kinds := _choices(args["nodeAffinityType"], (_REQUIRED, _PREFERRED))):
+        raise InexpressibleError("it names no nodeAffinityType, and so evicts nothing")
+    return Wish("repair", {"preferred": _PREFERRED in kinds}, (AFFINITY,) * (_REQUIRED in kinds))
+
+
+def _taints(args: Field) -> Wish:
+    _refuse(args, "includedTaints")
+    if args["includePreferNoSchedule"].flag():
+        text = "repair moves no pod for a PreferNoSchedule taint"
+        args["includePreferNoSchedule"].remark(Effect.LEFT_OUT, text)
+    keys = []
+    for taint in args["excludedTaints"].items():
+        key, has_value, _ = taint.text().partition("=")
+        if not has_form(key, "label key"):
+            raise taint.error(f"{key!r:.60} is not the key of a taint")
+        if has_value:
+            taint.remark(Effect.APPROXIMATE, "repair.ignoreTaints ignores the key with any value")
+        keys.append(key)
+    return Wish("repair", {"ignoreTaints": keys}, (TAINTS,))
+
+
+def _low_utilization(args: Field) -> Wish:
+    measured = args["metricsUtilization"]
+    if any(each.value for each in measured.entries().values()):
+        raise InexpressibleError("metricsUtilization goes by measured use, and Trimtab by requests")
+    measured.take()
+    low, high = _percentages(args["thresholds"]), _percentages(args["targetThresholds"])
+    if not high:
+        raise args["targetThresholds"].error("must name a resource, as in {cpu: 70}")
+    _number_of_nodes(args)
+    if args["useDeviationThresholds"].flag():
+        args["thresholds"].remark(
+            Effect.WIDER,
+            "balance.maxDeviation is the larger of the two thresholds, and acts when a node is "
+            "too far from the mean on either side, not only when there is one on each",
+        )
+        wider = {name: max(share, low.get(name, 0)) for name, share in high.items()}
+        return Wish("balance", {"maxDeviation": wider})
+    text = "balance relieves a node above targetThresholds even if no node is below these"
+    args["thresholds"].remark(Effect.WIDER, text)
+    return Wish("balance", {"maxUtilization": high})
+
+
+def _high_utilization(args: Field) -> Wish:
+    _refuse(args, "evictionModes")
+    _percentages(args["thresholds"])
+    _number_of_nodes(args)
+    text = "pack empties any node whose pods fit elsewhere, not only those below these"
+    args["thresholds"].remark(Effect.WIDER, text)
+    return Wish("pack")
+
+
+def _restarts(args: Field) -> Wish:
+    _refuse(args, "states")
+    if not args["includingInitContainers"].flag():
+        text = "retire.maxRestarts counts the restarts of init containers too"
+        args["includingInitContainers"].remark(Effect.WIDER, text)
+    # The descheduler evicts at the threshold, and Trimtab above the maximum.
+    return Wish("retire", {"maxRestarts": args["podRestartThreshold"].whole(1) - 1})
+
+
+def _lifetime(args: Field) -> Wish:
+    _refuse(args, "conditions", "exitCodes", "ownerKinds")
+    for name in ("states", "podStatusPhases"):
+        states = set(args[name].texts())
+        if states and "Running" not in states:
+            raise InexpressibleError(f"retire has nothing like {name}, and would take running pods")
+        if states - {"Running"}:
+            args[name].remark(Effect.APPROXIMATE, "retire.maxAge replaces only pods that run")
+    # These two only say where to look for states.
+    args["includingInitContainers"].flag()
+    args["includingEphemeralContainers"].flag()
+    return Wish("retire", {"maxAge": args["maxPodLifeTimeSeconds"].whole()})
+
+
+def _failed(args: Field) -> Wish:
+    _refuse(args, "reasons", "exitCodes")
+    _refuse_owner_kinds(args)
+    args["includingInitContainers"].flag()  # Only says where to look for reasons.
+    lifetime = args["minPodLifetimeSeconds"]
+    return Wish("retire", {"failed": True}, spares=lifetime.whole() if lifetime else 3600)
+
+
+def _refuse(args: Field, *filters: str) -> None:
+    for name in filters:
+        if args[name].take():
+            raise InexpressibleError(f"Trimtab has no filter like {name}, so it would evict more")
+
+
+def _refuse_owner_kinds(args: Field) -> None:
+    if kinds := set(args["excludeOwnerKinds"].texts()) - _NEVER_MOVED:
+        listed = ", ".join(sorted(kinds))
+        raise InexpressibleError(f"Trimtab cannot spare the excludeOwnerKinds {listed:.100}")
+
+
+def _number_of_nodes(args: Field) -> None:
+    if args["numberOfNodes"] and args["numberOfNodes"].whole():
+        text = "Trimtab does not wait for a number of underused nodes"
+        args["numberOfNodes"].remark(Effect.WIDER, text)
+
+
+def _choices(listed: Field, known: tuple[str, ...]) -> list[str]:
+    for each in listed.items():
+        if each.text() not in known:
+            raise each.error(f"cannot be {each.value!r:.60}{suggestion(each.value, known)}")
+    return listed.texts()
+
+
+def _percentages(thresholds: Field) -> dict[str, int]:
+    found = {}
+    for name, each in thresholds.entries().items():
+        if not has_form(name, "resource name"):
+            raise each.error("is not a resource such as cpu, memory or nvidia.com/gpu")
+        if each:
+            found[name] = max(1, math.ceil(each.percent()))
+            if found[name] != each.value:
+                each.remark(Effect.APPROXIMATE, "rounded up to a whole percentage of at least 1")
+    return found
+
+
+# With each, the section of v1alpha1's params that holds its own arguments.
+STRATEGIES: dict[str, tuple[Callable[[Field], Wish], str | None]] = {
+    "RemoveDuplicates": (_duplicates, "removeDuplicates"),
+    "LowNodeUtilization": (_low_utilization, "nodeResourceUtilizationThresholds"),
+    "HighNodeUtilization": (_high_utilization, "nodeResourceUtilizationThresholds"),
+    "RemovePodsViolatingInterPodAntiAffinity": (_anti_affinity, None),
+    "RemovePodsViolatingNodeAffinity": (_affinity, None),
+    "RemovePodsViolatingNodeTaints": (_taints, None),
+    "RemovePodsViolatingTopologySpreadConstraint": (_topology, None),
+    "RemovePodsHavingTooManyRestarts": (_restarts, "podsHavingTooManyRestarts"),
+    "PodLifeTime": (_lifetime, "podLifeTime"),
+    "RemoveFailedPods": (_failed, "failedPods"),
+}
