@@ -70,12 +70,14 @@ class Field:
 
     def whole(self, least: int = 0) -> int:
         if type(self.value) is not int or not least <= self.value < 2**31:
-            raise self.error(f"must be a whole number from {least:,} to {2**31 - 1:,}")
+            raise self.error(
+                f"must be a whole number from {least:,} to {2**31 - 1:,}, without quotes"
+            )
         return int(self.take())
 
     def percent(self) -> float:
         if type(self.value) not in (int, float) or not 0 <= self.value <= 100:
-            raise self.error("must be a number from 0 to 100, with no unit")
+            raise self.error("must be a number from 0 to 100, with no unit or quotes")
         return float(self.take())
 
     def duration(self) -> float:
