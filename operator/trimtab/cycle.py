@@ -35,7 +35,7 @@ from trimtab.model.saved_plan import SavedPlan
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
 from trimtab.planning.history import History
-from trimtab.planning.saved import as_plan, waves_of
+from trimtab.planning.saved import adopt, as_plan
 
 log = structlog.get_logger()
 
@@ -152,7 +152,7 @@ class Cycle:
         observer.saw(snapshot, history)
         if saved := assignment.saved:
             try:
-                plan = as_plan(waves_of(saved, snapshot), saved, snapshot)
+                plan = adopt(saved, snapshot, policy, history)
             except StalePlanError as error:
                 return Outcome(as_plan((), saved, snapshot), Ending.STOPPED, f"{STALE}: {error}")
         else:

@@ -1,11 +1,21 @@
 import json
+from dataclasses import replace
 
+import msgspec
 import pytest
 import yaml
 
 from support.command import ROOT, trimtab
-from trimtab.kube.policies import read_policy
+from support.dumps import snapshot
+from support.tiny import Tiny
+from trimtab.kube.policies import parse_policy, read_policy
 from trimtab.kube.saved_plans import policy_of, read_saved_plan
+from trimtab.model.errors import StalePlanError
+from trimtab.model.saved_plan import SavedPlan
+from trimtab.planning.history import History
+from trimtab.planning.planner import make_plan, recheck
+from trimtab.planning.saved import adopt
+from trimtab.report.data import plan_document
 
 DUMP = "-f", ROOT / "examples/scale-up.yaml"
 
@@ -55,3 +65,27 @@ def test_a_bad_plan_is_refused_before_the_cluster_is_asked(saved, damage, messag
 
     assert done.status == 2
     assert message in done.error
+
+
+def carried_out(seed, edit=lambda moves: moves):
+    """The objections to each wave in turn, with the earlier ones made."""
+    tiny = Tiny(seed)
+    cluster, rules, history = snapshot(tiny.objects()), parse_policy(tiny.policy()), History()
+    document = plan_document(make_plan(cluster, rules))
+    saved = msgspec.convert(document | {"moves": edit(document["moves"])}, SavedPlan)
+    waves = adopt(saved, cluster, rules, history).waves
+    for number, wave in enumerate(waves):
+        yield from recheck(waves[number:], cluster, rules, history, saved=True)
+        cluster = cluster.after({move.pod.uid: move.target for move in wave.moves})
+        history = replace(history, filled={*history.filled, *(move.target for move in wave.moves)})
+
+
+@pytest.mark.parametrize("seed", [1322, 2358])
+def test_a_node_that_is_overfilled_between_two_waves_is_no_surprise(seed):
+    assert not list(carried_out(seed))
+
+
+@pytest.mark.parametrize("seed", [113, 287, 386])
+def test_the_first_half_of_a_chain_is_not_carried_out_by_itself(seed):
+    with pytest.raises(StalePlanError, match="no longer gain"):
+        list(carried_out(seed, lambda moves: [move for move in moves if move["wave"] == 1]))

@@ -27,6 +27,7 @@ from trimtab.planning.check import Objection
 from trimtab.planning.health import turmoil
 from trimtab.planning.history import History
 from trimtab.planning.planner import recheck
+from trimtab.planning.saved import to_landing
 
 CONTROLLER_LAG = 15
 MOST_IDLE_REPLANS = 5
@@ -92,6 +93,7 @@ class Executor:
         return replace(
             self._start.after([each.move.pod for each in self._attempts if each.evicted]),
             record=self._custody.record,
+            filled={each.node for each in self._attempts if each.node},
             refused={each.move.workload: each.message for each in refused},
         )
 
@@ -164,6 +166,8 @@ class Executor:
             snapshot = self._without_own_marks(self._cluster.snapshot(self._policy))
             self._halt_if_unsafe(snapshot)
             objections = recheck(waves, snapshot, self._policy, self._history, self._saved)
+            if self._saved and waves and not (objections or self._world.steerer):
+                objections = list(to_landing(waves[0], snapshot))
             if (objections or not waves) and self._awaited_departures(snapshot):
                 give_up = self._clock.monotonic() + CONTROLLER_LAG
             elif any(each.may_pass for each in objections) and self._clock.monotonic() < give_up:

@@ -39,6 +39,8 @@ class SavedWave(_Saved, frozen=True):
 
 class SavedPlan(_Saved, frozen=True):
     moves: tuple[SavedMove, ...]
+    evictions: int | None = None
+    """As many as there were moves before anyone edited it."""
     steering: Literal["Nominate", "Taint", "None"] = "Nominate"
     starts: tuple[SavedStart, ...] = ()
     waves: tuple[SavedWave, ...] = ()

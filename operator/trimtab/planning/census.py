@@ -58,6 +58,8 @@ class Extras:
     waiting: Sequence[Pod] = ()
     opened: Collection[str] | None = None
     """When packing, the empty nodes that count as being in use."""
+    filled: Collection[str] = ()
+    """The nodes that an earlier wave has brought a pod to."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -93,7 +93,11 @@ def _to_move(problem: Problem, pod: Pod | None, move: Move) -> Iterator[Objectio
         yield Objection(f"{move.pod.key} would stay on {move.source}")
     if move.surge != problem.surges(pod):
         yield Objection(f"whether {move.pod.key} can surge has changed")
-    if move.target or not pod.finished:
+    if pod.finished == bool(move.target):
+        yield Objection(
+            f"{move.pod.key} {'gets no replacement' if pod.finished else 'has no target'}"
+        )
+    elif move.target:
         yield from _to_target(problem, move.target)
 
 

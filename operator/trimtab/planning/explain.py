@@ -49,7 +49,7 @@ class Explainer:
         fates = list(map(self._fate, pods))
         findings = {id(each): each for pod in pods for each in self._about(pod)}
         # One that is Pending has the most to learn from the nodes, and then one that moves.
-        asking = (each for each in fates if not each.pod.finished)
+        asking = (each for each in fates if not (each.pod.finished or each.pod.belongs_to_node))
         first = min(asking, key=lambda each: (bool(each.pod.node), not each.wave), default=None)
         objections = self._objections(first.pod) if first else None
         return Explanation(
@@ -74,6 +74,8 @@ class Explainer:
         if pod.gates:
             return f"it is behind the scheduling gate {', '.join(pod.gates)}"
         if unmet := dict.fromkeys(finding.goal for finding in findings if not finding.met):
+            if cut := next(iter(self._plan.cut_short.values()), None):
+                return f"the plan is cut short: {cut}"
             return f"no move was found that would gain for {' or '.join(unmet)}"
         if not pod.node:
             return "it is Pending, and no goal makes room for it"

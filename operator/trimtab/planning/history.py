@@ -21,6 +21,8 @@ class History:
     """The uids of pods that stand for replacements which do not exist yet."""
     refused: Mapping[str, str] = field(default_factory=dict)
     """By workload, the API server's reason for refusing an eviction in this run."""
+    filled: Collection[str] = ()
+    """The nodes that have taken a pod in this run."""
 
     @classmethod
     def of(

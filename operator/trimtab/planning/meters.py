@@ -92,6 +92,9 @@ class LoadMeter:
         self.bound = bound
         self.load = census.per_node(bound.weights)
         self.arrivals = np.zeros_like(self.load)
+        self.arrivals[
+            [census.node_index[n] for n in census.extras.filled if n in census.node_index]
+        ] = 1
         self.outside = self._outside(self.load, 0, np.arange(len(self.load)))
         """By node, how far it is from its window."""
         self.total: int = sum(self.outside.tolist())

@@ -1,11 +1,13 @@
 """Goes back and forth between search and waves until a layout has a safe order."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from trimtab.model.plan import Wave
 from trimtab.model.policy import Policy
+from trimtab.planning.check import Objection
 from trimtab.planning.construction.idle import drop_idle_moves
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.formulation import DeadEnd
@@ -75,6 +77,18 @@ def changes_of(problem: Problem, targets: Mapping[str, str]) -> Changes:
         if target:
             changes[group.heir, census.node_index[target]] += 1
     return changes
+
+
+def to_idle_moves(problem: Problem, waves: Sequence[Wave]) -> Iterator[Objection]:
+    moves = [move for wave in waves for move in wave.moves]
+    targets = {move.pod.uid: move.target for move in moves}
+    targets |= {start.pod.uid: start.target for wave in waves for start in wave.starts}
+    drop_idle_moves(layout := Layout(problem, changes_of(problem, targets)))
+    census, lifted = problem.census, Counter[Cell]()
+    for move in moves:
+        lifted[cell := (census.group_of[move.pod.uid].index, census.node_index[move.source])] += 1
+        if lifted[cell] > -layout.delta(*cell):
+            yield Objection(f"moving {move.pod.key} gains nothing any more")
 
 
 def follow_up(

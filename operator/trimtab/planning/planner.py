@@ -1,6 +1,5 @@
 """From a snapshot to a checked plan."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -15,14 +14,13 @@ from trimtab.model.units import seconds
 from trimtab.planning.bounds import Rank
 from trimtab.planning.check import Objection, replay, total
 from trimtab.planning.construction.greedy import Floors
-from trimtab.planning.construction.idle import drop_idle_moves
 from trimtab.planning.cuts import cuts_of
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.findings import Findings
 from trimtab.planning.history import History
-from trimtab.planning.layout import Cell, Layout
+from trimtab.planning.layout import Layout
 from trimtab.planning.opening import nodes_to_open
-from trimtab.planning.ordering import best_ordered, changes_of, follow_up
+from trimtab.planning.ordering import best_ordered, follow_up, to_idle_moves
 from trimtab.planning.problem import Problem
 from trimtab.planning.quota.reclaim import Reclaim, recheck_reclaim
 from trimtab.planning.quota.standings import with_reclaim
@@ -131,41 +129,28 @@ def recheck(
 ) -> list[Objection]:
     """What speaks against the rest of a plan, now that the cluster looks like this.
 
-    No new plan can take the place of a `saved` one, so that one need only still be worth its moves.
+    No new plan can take the place of a `saved` one, which need only still be worth its moves.
     """
     snapshot = with_flavors(snapshot, policy)
     if reclaim := list(takewhile(lambda wave: wave.reclaim, waves)):
         if not (tree := _quota_tree(snapshot, policy)):
             return [Objection("the quotas are gone")]
         return list(recheck_reclaim(reclaim, snapshot, tree, policy, history))
-    targets = {move.target for wave in waves for move in wave.moves}
-    problem = Problem.of(snapshot, policy, history, targets)
-    result = replay(problem, waves)
+    result = replay(problem := problem_for(waves, snapshot, policy, history), waves)
     if result.objections:
         return result.objections
     gain = total(result.gains)
-    alike = all(len(wave.gain) == len(gain) for wave in waves)
-    if (
-        alike
-        and gain == total([wave.gain for wave in waves])
-        and (any(gain) or not (saved and waves))
-    ):
+    if all(len(w.gain) == len(gain) for w in waves) and gain == total([w.gain for w in waves]):
         return []
-    if not saved or gain <= (0,) * len(gain):
-        return [Objection("the moves no longer gain what was planned")]
-    return list(_idle(problem, waves))
+    if saved and gain > (0,) * len(gain):
+        return list(to_idle_moves(problem, waves))
+    return [Objection("the moves no longer gain what was planned")]
 
 
-def _idle(problem: Problem, waves: Sequence[Wave]) -> Iterator[Objection]:
-    moves = [move for wave in waves for move in wave.moves]
-    targets = {move.pod.uid: move.target for move in moves}
-    targets |= {start.pod.uid: start.target for wave in waves for start in wave.starts}
-    drop_idle_moves(layout := Layout(problem, changes_of(problem, targets)))
-    census, lifted = problem.census, Counter[Cell]()
-    for move in moves:
-        lifted[cell := (census.group_of[move.pod.uid].index, census.node_index[move.source])] += 1
-        if lifted[cell] > -layout.delta(*cell):
-            yield Objection(f"moving {move.pod.key} gains nothing any more")
+def problem_for(
+    waves: Sequence[Wave], snapshot: Snapshot, policy: Policy, history: History
+) -> Problem:
+    return Problem.of(snapshot, policy, history, {m.target for wave in waves for m in wave.moves})
 
 
 def _emptied(layout: Layout, waves: Sequence[Batch]) -> list[tuple[str, ...]]:

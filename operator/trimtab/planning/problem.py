@@ -66,7 +66,7 @@ class Problem:
             placement = without_stale_nominations(placement)
             snapshot = placement.snapshot
         claimants = Claimants(placement, policy, history)
-        extras = _extras(snapshot, policy, claimants.pods, opened)
+        extras = replace(_extras(snapshot, policy, claimants.pods, opened), filled=history.filled)
         census = Census(placement, policy.scope.node_selector.selector(), extras)
         goals = list(goals_of(policy, census))
         origin = _meters(census, goals, {})

@@ -1,16 +1,59 @@
 """Fits a saved plan to the cluster as it is now."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from trimtab.model.errors import StalePlanError
 from trimtab.model.plan import Move, Plan, Start, Wave
+from trimtab.model.policy import Policy
 from trimtab.model.saved_plan import SavedPlan, SavedWave
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.census import title_of
+from trimtab.planning.check import Objection, replay
+from trimtab.planning.history import History
+from trimtab.planning.planner import problem_for, recheck, with_flavors
+from trimtab.planning.rehearsal import Handover
+from trimtab.scheduling.placement import Placement
+from trimtab.scheduling.scoring import likely_nodes
 
 
-def waves_of(saved: SavedPlan, snapshot: Snapshot) -> list[Wave]:
+def adopt(saved: SavedPlan, snapshot: Snapshot, policy: Policy, history: History) -> Plan:
+    waves = _waves_of(saved, snapshot)
+    if saved.evictions != len(saved.moves) or not all(w.gain or w.reclaim for w in waves):
+        waves = _weighed([replace(wave, gain=()) for wave in waves], snapshot, policy, history)
+    moved = {move.pod.uid for wave in waves for move in wave.moves}
+    staying = (
+        p for p in snapshot.pods if not (p.uid in moved or p.belongs_to_node or p.terminating)
+    )
+    vacated = snapshot.nodes.keys() - {pod.node for pod in staying}
+    waves = [replace(w, empties=tuple(n for n in w.empties if n in vacated)) for w in waves]
+    return as_plan(waves, saved, snapshot)
+
+
+def _weighed(waves: list[Wave], snapshot: Snapshot, policy: Policy, history: History) -> list[Wave]:
+    """What is left of an edited plan must be worth making by itself."""
+    if not waves or waves[0].reclaim:
+        return waves
+    for objection in recheck(waves, snapshot, policy, history, saved=True):
+        raise StalePlanError(objection.message)
+    gains = replay(problem_for(waves, with_flavors(snapshot, policy), policy, history), waves).gains
+    return [replace(wave, gain=gain) for wave, gain in zip(waves, gains, strict=True)]
+
+
+def to_landing(wave: Wave, snapshot: Snapshot) -> Iterator[Objection]:
+    """For a wave that is not steered."""
+    placement = Placement(snapshot)
+    for move in (each for each in wave.moves if each.target):
+        handover = Handover.of(placement.remove(move.pod.uid), "", snapshot)
+        if move.surge:
+            placement.add(handover.surged)
+        for node in likely_nodes(handover.new, placement, wave.shunned)[:1]:
+            if node.name not in (move.target, *move.as_good):
+                yield Objection(f"the scheduler would send {move.pod.key} to {node.name}")
+
+
+def _waves_of(saved: SavedPlan, snapshot: Snapshot) -> list[Wave]:
     pods = {pod.key: pod for pod in (*snapshot.failed, *snapshot.pods)}
     details = {each.wave: each for each in saved.waves}
     moves, starts = defaultdict[int, list[Move]](list), defaultdict[int, list[Start]](list)

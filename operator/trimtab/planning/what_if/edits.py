@@ -88,11 +88,21 @@ def _dropped(workload: Workload) -> Sequence[Pod]:
     """In the order of its controller."""
     if workload.kind == "StatefulSet":
         return sorted(workload.pods, key=lambda pod: (len(pod.name), pod.name), reverse=True)
-    company = Counter(pod.node for pod in workload.pods)
+    # The controller leaves ties to chance. Here the nodes take turns.
+    company, seen, turn = Counter(pod.node for pod in workload.pods), Counter[str](), {}
+    for pod in workload.pods:
+        turn[pod.uid], seen[pod.node] = seen[pod.node], seen[pod.node] + 1
 
     def worth(pod: Pod) -> tuple[float, ...]:
         cost = int64(pod.annotations.get(names.DELETION_COST, "")) or 0
-        return bool(pod.node), pod.ready_since is not None, cost, -company[pod.node], -pod.started
+        return (
+            bool(pod.node),
+            pod.ready_since is not None,
+            cost,
+            -company[pod.node],
+            -pod.started,
+            turn[pod.uid],
+        )
 
     return sorted(workload.pods, key=worth)
 
