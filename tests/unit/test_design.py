@@ -1,5 +1,6 @@
 from collections import Counter
 
+from trimtab.model.names import MIN_SURVIVORS
 from trimtab.model.objects import Node, OwnerRef, Pod
 from trimtab.model.policy import Policy
 from trimtab.model.rules import Rules
@@ -24,7 +25,9 @@ def designed(cpus, workloads):
     for name, (replicas, least, cpu) in workloads.items():
         owner, key = OwnerRef("Deployment", name, name), f"shop/Deployment/{name}"
         for uid in (f"{name}-{i}" for i in range(replicas)):
-            objects.append(Pod("shop", uid, uid, {}, {}, owner, {"cpu": cpu}, Rules()))
+            objects.append(
+                Pod("shop", uid, uid, {}, {MIN_SURVIVORS: str(least)}, owner, {"cpu": cpu}, Rules())
+            )
         demands += dict.fromkeys([Demand(key), Demand(key, least)])
     return design(Snapshot.of(objects, 0), demands, Policy())
 

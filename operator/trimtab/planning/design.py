@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from trimtab.model.errors import TrimtabError
+from trimtab.model.goals import GoalEntry, SurviveSettings
 from trimtab.model.policy import Policy
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
@@ -14,9 +15,11 @@ from trimtab.planning.bounds import Rank
 from trimtab.planning.census import Census, Extras
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.formulation import Formulation
+from trimtab.planning.goals import goals_of
 from trimtab.planning.history import History
 from trimtab.planning.layout import Layout
 from trimtab.planning.problem import Problem
+from trimtab.planning.search import Search
 from trimtab.scheduling.filters import filter_for
 from trimtab.scheduling.placement import Placement
 
@@ -45,6 +48,7 @@ def design(snapshot: Snapshot, demands: Sequence[Demand], policy: Policy) -> Des
     census = Census(Placement(snapshot), scope, extras)
     layout = Layout(Problem.assemble(census, [("", [Rank("", [])])], {}, {}, policy, History()))
     if (seats := _solve(layout, demands, deadline)) is not None:
+        seats = _improved(snapshot.after(seats), policy, deadline)
         _check(snapshot, seats)
         return Design(seats)
     needed = list(demands)
@@ -88,3 +92,21 @@ def _check(snapshot: Snapshot, seats: Mapping[str, str]) -> None:
             if fault := filter_for(pod, placement)(snapshot.nodes[seats[pod.uid]]):
                 raise TrimtabError(f"the layout failed its own check: {pod.key}: {fault}")
             placement.add(replace(pod, node=seats[pod.uid]))
+
+
+def _improved(snapshot: Snapshot, policy: Policy, deadline: Deadline) -> dict[str, str]:
+    """By the planner's own search, with every pod free to move and the minimums ranked first."""
+    minimums = GoalEntry(survive=SurviveSettings(min_survivors=0))
+    ranked = replace(policy, goals=(minimums, *policy.goals))
+    census = Census(Placement(snapshot), policy.scope.node_selector.selector(), Extras())
+    seats = {pod.uid: pod.node for pod in snapshot.pods}
+    goals, prices = list(goals_of(ranked, census)), dict.fromkeys(seats, 0)
+    problem = Problem.assemble(census, goals, {}, prices, ranked, History())
+    search = Search(problem.unlimited(), deadline)
+    search.descend()
+    search.improve()
+    for group, deltas in search.layout.deltas.items():
+        leaving = (pod.uid for node in deltas for pod in search.layout.victims(group, node))
+        targets = (census.nodes[n].name for n, count in deltas.items() for _ in range(count))
+        seats.update(zip(leaving, targets, strict=True))
+    return seats
