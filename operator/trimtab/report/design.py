@@ -1,11 +1,12 @@
-"""A designed layout, or its conflict, as a table."""
+"""A designed layout, or its conflict, for people and for programs."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from trimtab.model.snapshot import Snapshot
-from trimtab.model.units import amount_text
+from trimtab.model.units import amount_number, amount_text
 from trimtab.planning.design import Design
+from trimtab.report.data import Document
 from trimtab.report.text import columns
 
 
@@ -16,12 +17,7 @@ def design_lines(design: Design, snapshot: Snapshot) -> Iterator[str]:
             wish = f"keeps {demand.survivors} after any one node fails"
             yield from columns([[demand.workload, wish if demand.survivors else "runs in full"]])
         return
-    counts: dict[str, Counter[str]] = {}
-    used: Counter[tuple[str, str]] = Counter()
-    for pod in snapshot.pods:
-        node = design.seats[pod.uid]
-        counts.setdefault(pod.controller.name if pod.controller else pod.name, Counter())[node] += 1
-        used.update({(node, resource): amount for resource, amount in pod.requests.items()})
+    counts, used = _tallies(design, snapshot)
     rows = ([name, *(on[node] for node in snapshot.nodes)] for name, on in counts.items())
     yield from columns([["WORKLOAD", *snapshot.nodes], *rows])
     yield ""
@@ -32,3 +28,40 @@ def design_lines(design: Design, snapshot: Snapshot) -> Iterator[str]:
         if resource != "pods"
     )
     yield from columns([["NODE", "RESOURCE", "REQUESTED", "OF"], *uses])
+
+
+def design_document(design: Design, snapshot: Snapshot) -> Document:
+    if design.conflict:
+        demands = [
+            {"workload": d.workload, "minSurvivors": d.survivors or None} for d in design.conflict
+        ]
+        return {"feasible": False, "conflict": demands}
+    counts, used = _tallies(design, snapshot)
+    return {
+        "feasible": True,
+        "workloads": [
+            {"name": name, "nodes": dict(sorted(on.items()))} for name, on in counts.items()
+        ],
+        "nodes": [
+            {
+                "name": name,
+                "requested": {
+                    r: amount_number(r, used[name, r]) for r in node.allocatable if r != "pods"
+                },
+            }
+            for name, node in snapshot.nodes.items()
+        ],
+    }
+
+
+def _tallies(
+    design: Design, snapshot: Snapshot
+) -> tuple[dict[str, Counter[str]], Counter[tuple[str, str]]]:
+    """Pods by workload and node, and requests by node and resource."""
+    counts: dict[str, Counter[str]] = {}
+    used: Counter[tuple[str, str]] = Counter()
+    for pod in snapshot.pods:
+        node = design.seats[pod.uid]
+        counts.setdefault(pod.controller.name if pod.controller else pod.name, Counter())[node] += 1
+        used.update({(node, resource): amount for resource, amount in pod.requests.items()})
+    return counts, used
