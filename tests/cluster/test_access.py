@@ -7,6 +7,7 @@ import pytest
 from kubernetes.config import incluster_config
 
 from support.command import finish, trimtab
+from support.generated import ruled_cluster
 from support.manifests import App, disk, node, policy, with_disks, zones
 from trimtab.kube import api, kubeconfig
 from trimtab.kube.cluster import LiveCluster
@@ -136,3 +137,16 @@ def test_in_a_pod_the_service_account_is_used(stage, monkeypatch, tmp_path):
         "tools",
         ["a", "b"],
     )
+
+
+def test_a_snapshot_plans_like_the_live_cluster(stage):
+    stage.set_up(*ruled_cluster(3), App("web", {"n0": 3}, budget={"maxUnavailable": 1}))
+    rules = stage.policy_file(
+        goals=[{"quota": {}}, {"makeRoom": {}}, {"spread": {}}, {"retire": {}}]
+    )
+
+    live = finish(stage.start("plan", "--policy", rules, "-o", "json")).json
+    taken = finish(stage.start("snapshot", "--policy", rules)).out
+
+    assert finish(stage.start("plan", "-f", "-", "-o", "json"), taken.encode()).json == live
+    assert live["findings"]

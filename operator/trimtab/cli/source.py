@@ -10,11 +10,13 @@ from typing import Any
 import click
 
 from trimtab.cli import options
-from trimtab.kube.dumps import read_snapshot
-from trimtab.kube.kinds import collector_paused
-from trimtab.kube.policies import read_policy
+from trimtab.kube.dumps import Dump
+from trimtab.kube.kinds import EVENTS, collector_paused
+from trimtab.kube.policies import named_policy, read_policy
 from trimtab.model.errors import InputError
+from trimtab.model.goals import MakeRoomSettings, QuotaSettings
 from trimtab.model.policy import NamedPolicy, Policy
+from trimtab.model.record import Record
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.history import History
 
@@ -27,12 +29,21 @@ class Source:
     context: str | None
 
     @cached_property
+    def _dump(self) -> Dump:
+        with collector_paused():
+            dump = Dump(self.files)
+            gc.freeze()
+        return dump
+
+    @cached_property
     def policy(self) -> NamedPolicy:
-        if self.policy_file is None:
-            return NamedPolicy("default", Policy())
         if self.policy_file == "-" and "-" in self.files:
             raise InputError("only one of -f and --policy can read standard input")
-        return read_policy(self.policy_file)
+        if self.policy_file is not None:
+            return read_policy(self.policy_file)
+        if self.files and (cover := self._dump.cover) and cover.policy:
+            return named_policy(cover.policy, "the snapshot's policy")
+        return NamedPolicy("default", Policy())
 
     def read(self) -> tuple[Snapshot, History]:
         policy = self.policy
@@ -40,10 +51,21 @@ class Source:
             from trimtab.cycle import Assignment, Cycle
 
             return Cycle(options.connect(self.kubeconfig, self.context)).read(Assignment(policy))
-        with collector_paused():
-            snapshot = read_snapshot(self.files, time.time())
-            gc.freeze()
-        return snapshot, History()
+        snapshot, cover = self._dump.snapshot(time.time()), self._dump.cover
+        if not cover:
+            return snapshot, History()
+        needed = [EVENTS.name] * bool(policy.spec.goal(MakeRoomSettings))
+        if quota := policy.spec.goal(QuotaSettings):
+            needed += [
+                EVENTS.name,
+                *quota.kinds,
+                *["PodGroup"] * any(p.gang for p in snapshot.pods),
+            ]
+        if lacking := [kind for kind in cover.unreadable if kind in needed]:
+            raise InputError(
+                f"the policy needs {lacking[0]}s, which could not be read for the snapshot"
+            )
+        return snapshot, History.of(cover.record or Record(), policy.name, snapshot.now, ())
 
 
 def with_source(command: Callable[..., None]) -> Callable[..., None]:
@@ -62,7 +84,7 @@ def with_source(command: Callable[..., None]) -> Callable[..., None]:
         "--policy",
         "policy_file",
         type=options.FILE,
-        help="A RebalancePolicy. [default: repair, spread]",
+        help="A RebalancePolicy. [default: that of a snapshot, or repair and spread]",
     )
     @options.cluster
     @wraps(command)

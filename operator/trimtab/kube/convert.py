@@ -193,11 +193,14 @@ def _surges(strategy: wire.Strategy) -> bool:
 
 
 def _template(template: wire.PodTemplate, namespace: str) -> Template:
-    spec, labels = template.spec, (template.metadata or wire.Metadata()).labels or {}
+    spec, meta = template.spec, template.metadata or wire.Metadata()
+    labels = meta.labels or {}
     rules = rules_of(spec, namespace, labels)
     if spec.scheduling_gates:
         rules = replace(rules, unmodelled=(*rules.unmodelled, "its template has scheduling gates"))
-    return Template(labels, effective_requests(spec), rules, bool(spec.node_name))
+    return Template(
+        labels, effective_requests(spec), rules, bool(spec.node_name), _annotations(meta)
+    )
 
 
 def claim(item: wire.Claim) -> Claim:

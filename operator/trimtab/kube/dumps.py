@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, filterfalse
@@ -12,7 +12,7 @@ from typing import Literal
 import msgspec
 import structlog
 
-from trimtab.kube import convert, kinds, wire
+from trimtab.kube import captures, convert, kinds, wire
 from trimtab.kube.documents import (
     MIB,
     display_name,
@@ -24,6 +24,7 @@ from trimtab.kube.documents import (
 from trimtab.kube.kinds import KINDS, Kind
 from trimtab.model.errors import InputError
 from trimtab.model.objects import ClusterObject
+from trimtab.model.policy import GROUP
 from trimtab.model.snapshot import Snapshot
 
 LARGEST_JSON = 2048 * MIB
@@ -51,6 +52,10 @@ class _Head(msgspec.Struct, rename="camel"):
     """A list in a List, and anything in other kinds."""
 
 
+class _Versioned(msgspec.Struct):
+    version: int
+
+
 class _NamedPod(wire.Pod, kw_only=True):
     kind: Literal["Pod"]
     api_version: Literal["v1"]
@@ -60,20 +65,7 @@ _HEADS, _PODS = msgspec.json.Decoder(_Head), msgspec.json.Decoder(_NamedPod)
 
 
 def read_snapshot(sources: Sequence[str], now: float) -> Snapshot:
-    """Read files, folders and `-`. Kinds that rebalancing does not need are passed over."""
-    dump = _Dump()
-    with kinds.collector_paused():
-        for path in dict.fromkeys(file for source in sources for file in _files(source)):
-            dump.read(path)
-        snapshot = Snapshot.of(chain.from_iterable(map(dict.values, dump.objects.values())), now)
-    if not snapshot.nodes:
-        kinds_read = ", ".join(sorted(dump.kinds_named)[:10]) or "none"
-        raise InputError(
-            f"the dump has no Node (its kinds: {kinds_read}); make one with: {COMMAND}"
-        )
-    if gaps := list(_gaps(snapshot, dump.seen)):
-        log.warning(f"{'; '.join(gaps)}. For a full dump: {COMMAND}")
-    return snapshot
+    return Dump(sources).snapshot(now)
 
 
 def _gaps(snapshot: Snapshot, seen: Collection[Kind]) -> Iterator[str]:
@@ -111,15 +103,60 @@ def _needed(snapshot: Snapshot) -> Iterator[Kind]:
         yield kinds.CSI_NODES
 
 
-class _Dump:
-    def __init__(self) -> None:
-        self.objects: dict[str, dict[tuple[str, str], ClusterObject]] = defaultdict(dict)
-        """By kind, then namespace and name."""
-        self.seen: set[Kind] = set()
-        self.kinds_named: set[str] = set()
-        self._name = ""
+class Dump:
+    """Reads files, folders and `-`. Kinds that rebalancing does not need are passed over."""
 
-    def read(self, source: str) -> None:
+    def __init__(
+        self,
+        sources: Sequence[str],
+        trimming: bool = False,
+        more_kinds: Collection[Kind] = (),
+        kindless: Callable[[msgspec.Raw, str], None] | None = None,
+    ) -> None:
+        """`kindless` gets each document that is no Kubernetes object, and the file's name."""
+        self._objects: dict[tuple[str, str], dict[tuple[str, str], ClusterObject]] = defaultdict(
+            dict
+        )
+        """By group and kind, then namespace and name."""
+        self._kinds = _BY_NAME | {(kind.group, kind.name): kind for kind in more_kinds}
+        self._trimming, self._kindless = trimming, kindless
+        self._seen: set[Kind] = set()
+        self._kinds_named: set[str] = set()
+        self._name = ""
+        self.cover: captures.Cover | None = None
+        self.trimmed: list[captures.Item] = []
+        with kinds.collector_paused():
+            for path in dict.fromkeys(file for source in sources for file in _files(source)):
+                self._read(path)
+
+    @property
+    def objects(self) -> Iterator[ClusterObject]:
+        return chain.from_iterable(map(dict.values, self._objects.values()))
+
+    def snapshot(self, now: float) -> Snapshot:
+        """As of `now`, unless it says when it was taken."""
+        listed = [kind for kind in KINDS if self.cover and kind.name in self.cover.listed]
+        owners = [(kind.group, kind.name) for kind in listed if kind in kinds.OWNERS]
+        with kinds.collector_paused():
+            taken = self.cover.taken_at.timestamp() if self.cover else now
+            snapshot = Snapshot.of(self.objects, taken, owners)
+        if not snapshot.nodes:
+            kinds_read = ", ".join(sorted(self._kinds_named)[:10]) or "none"
+            raise InputError(
+                f"the dump has no Node (its kinds: {kinds_read}); make one with: {COMMAND}"
+            )
+        if gaps := list(_gaps(snapshot, {*self._seen, *listed})):
+            log.warning(f"{'; '.join(gaps)}. For a full dump: {COMMAND}")
+        return snapshot
+
+    def _take_cover(self, raw: msgspec.Raw) -> None:
+        if msgspec.json.decode(raw, type=_Versioned).version > captures.FORMAT_VERSION:
+            raise InputError(f"{self._name} is a snapshot from a newer Trimtab")
+        if self.cover:
+            raise InputError(f"{self._name} is a second snapshot; give only one")
+        self.cover = msgspec.json.decode(raw, type=captures.Cover)
+
+    def _read(self, source: str) -> None:
         self._name = display_name(source)
         text = read_text(source, LARGEST_JSON)
         try:
@@ -154,12 +191,18 @@ class _Dump:
         # Items of a list that came straight from the API say neither kind nor version.
         name = head.kind or enclosing.kind.removesuffix("List")
         group = (head.api_version or enclosing.api_version).rpartition("/")[0]
+        if not name and self._kindless:
+            self._kindless(raw, self._name)
+            return
+        if (name, group) == (captures.KIND, GROUP):
+            self._take_cover(raw)
+            return
         if not name:
             raise InputError(f"{self._name} holds an object with no kind. Was the file cut short?")
-        self.kinds_named.add(name)
-        kind = _BY_NAME.get((group, name.removesuffix("List")))
+        self._kinds_named.add(name)
+        kind = self._kinds.get((group, name.removesuffix("List")))
         if kind:
-            self.seen.add(kind)
+            self._seen.add(kind)
         if name == "List" or (kind and name != kind.name):
             if meta.more_pages:
                 raise InputError(f"{self._name} holds only one page of a longer list")
@@ -172,7 +215,8 @@ class _Dump:
     def _add_items(self, head: _Head) -> None:
         if not isinstance(head.items, list | None):
             raise InputError(f"{self._name} holds a {head.kind} whose items are no list")
-        for item in filterfalse(self._took_as_pod, head.items or ()):
+        items = head.items or ()
+        for item in items if self._trimming else filterfalse(self._took_as_pod, items):
             self._add(item, head)
 
     def _took_as_pod(self, raw: msgspec.Raw) -> bool:
@@ -181,7 +225,7 @@ class _Dump:
             pod = convert.pod(_PODS.decode(raw))
         except ValueError:
             return False
-        pods = self.objects["Pod"]
+        pods = self._objects["", "Pod"]
         sound = pod.name and _is_namespace_name(pod.namespace) and 0 < len(pods) < kinds.PODS.most
         return bool(sound) and pods.setdefault((pod.namespace, pod.name), pod) is pod
 
@@ -195,7 +239,9 @@ class _Dump:
             item = kind.read(raw)
         except ValueError as error:
             raise InputError(f"{self._name}: {title}: {error}") from None
-        known = self.objects[kind.name]
+        known = self._objects[kind.group, kind.name]
+        if self._trimming and (meta.namespace or "default", meta.name) not in known:
+            self.trimmed.append(captures.trimmed(kind, kind.decode(raw)))
         if known.setdefault((meta.namespace or "default", meta.name), item) != item:
             raise InputError(f"{self._name}: {title} appears twice, and the copies differ")
         kind.check_count(len(known), "the dump")

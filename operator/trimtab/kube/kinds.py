@@ -62,6 +62,7 @@ ATTACHMENTS = Kind(
 )
 EVENTS = Kind("Event", "", "events", wire.Event, convert.event)
 DEPLOYMENTS, REPLICA_SETS = _owner("Deployment", "apps"), _owner("ReplicaSet", "apps")
+DAEMON_SETS = _owner("DaemonSet", "apps")
 OWNERS = (
     DEPLOYMENTS,
     REPLICA_SETS,

@@ -53,32 +53,32 @@ def parse_policy(document: dict[str, Any]) -> Policy:
     spec = document.get("spec")
     try:
         return msgspec.convert(
-            _vetted({} if spec is None else spec, inspect.type_info(Policy), "spec"), Policy
+            vetted({} if spec is None else spec, inspect.type_info(Policy), "spec"), Policy
         )
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         raise InputError(f"spec{path.rstrip('`')}: {problem}") from None
 
 
-def _vetted(value: Any, expected: inspect.Type, path: str) -> Any:
+def vetted(value: Any, expected: inspect.Type, path: str) -> Any:
     """Catch the mistakes that deserve a better message than the converter's, and drop nulls."""
     match expected:
         case inspect.Metadata():
             _check_form(value, (expected.extra_json_schema or {}).get("title"), path)
-            return _vetted(value, expected.type, path)
+            return vetted(value, expected.type, path)
         case inspect.UnionType():
             # A union is something or null, or else a number or text.
             is_text = isinstance(value, str) and not expected.includes_none
-            return _vetted(value, expected.types[is_text], path)
+            return vetted(value, expected.types[is_text], path)
         case inspect.StructType():
             return _vetted_section(value, expected, path)
         case inspect.VarTupleType() if isinstance(value, list):
             item_type = expected.item_type
-            return [_vetted(item, item_type, f"{path}[{i}]") for i, item in enumerate(value)]
+            return [vetted(item, item_type, f"{path}[{i}]") for i, item in enumerate(value)]
         case inspect.DictType() if isinstance(value, dict):
             for key, item in value.items():
-                _vetted(key, expected.key_type, path)
-                _vetted(item, expected.value_type, f"{path}.{key}")
+                vetted(key, expected.key_type, path)
+                vetted(item, expected.value_type, f"{path}.{key}")
                 _check_number(item, expected.value_type, f"{path}.{key}")
         case inspect.StrType() if isinstance(value, bool | int | float):
             raise InputError(f"{path}: must be text; put the value in quotes")
@@ -101,7 +101,7 @@ def _vetted_section(value: Any, expected: inspect.StructType, path: str) -> dict
             raise InputError(f"{path}.{key}: {problem}{suggestion(key, fields)}{hint}")
     # As on the API server, a null is a field left out. But `- spread:` plainly names a goal.
     return {
-        key: _vetted({} if item is None else item, fields[key], f"{path}.{key}")
+        key: vetted({} if item is None else item, fields[key], f"{path}.{key}")
         for key, item in value.items()
         if item is not None or is_goal
     }

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, inspect
 
 from trimtab.kube.documents import MIB, display_name, read_text, yaml_documents
-from trimtab.kube.policies import _vetted
+from trimtab.kube.policies import vetted
 from trimtab.kube.requests import allocatable
 from trimtab.model import names
 from trimtab.model.errors import InputError
@@ -51,7 +51,7 @@ def read_sketch(source: str) -> tuple[Snapshot, list[Demand]]:
     if len(documents := yaml_documents(read_text(source, MIB), name)) != 1:
         raise InputError(f"{name} must hold one document, with nodes and workloads")
     try:
-        sketch = msgspec.convert(_vetted(documents[0], inspect.type_info(_Sketch), "$"), _Sketch)
+        sketch = msgspec.convert(vetted(documents[0], inspect.type_info(_Sketch), "$"), _Sketch)
         pods = [pod for each in sketch.workloads for pod in _pods(each)]
         snapshot = Snapshot.of([*map(_node, sketch.nodes), *pods], 0)
     except (ValueError, InputError) as error:

@@ -156,6 +156,7 @@ class Template(Struct, frozen=True):
     requests: Resources
     rules: Rules
     sets_node_name: bool = False
+    annotations: Labels = {}
 
 
 class Owner(Struct, frozen=True):

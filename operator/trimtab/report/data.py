@@ -58,7 +58,7 @@ def plan_document(plan: Plan) -> Document:
             {"pod": refusal.pod, "reason": refusal.reason.value, "message": refusal.message}
             for refusal in plan.refusals
         ],
-        **({"policy": _policy(plan.policy)} if plan.policy else {}),
+        **({"policy": policy_document(plan.policy)} if plan.policy else {}),
         **({"whatIf": _what_if(plan.what_if)} if plan.what_if else {}),
     }
 
@@ -89,7 +89,7 @@ def _wave(wave: Wave, number: int) -> Document:
     }
 
 
-def _policy(policy: NamedPolicy) -> Document:
+def policy_document(policy: NamedPolicy) -> Document:
     spec = msgspec.json.decode(msgspec.json.encode(policy.spec))
     return {
         "apiVersion": API_VERSION,

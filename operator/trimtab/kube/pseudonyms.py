@@ -1,0 +1,173 @@
+"""Replaces the names in a snapshot, so that it still gives the same plan.
+
+Each word is replaced by one of the same rank among all words. So names keep the order that breaks
+ties, and those that are made of other names still are. Text is replaced unless it is known to be
+Kubernetes' own.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+from string import ascii_lowercase
+from typing import Any
+
+import msgspec
+
+from trimtab.kube.captures import Cover, Item
+from trimtab.kube.rules import IN_TREE_DRIVERS
+from trimtab.model import names
+from trimtab.model.record import BackOff, Ledger, Record, Spent
+
+_WORD = re.compile(r"[^-./_:, ]+")
+_AMOUNTS = {"requests", "limits", "overhead", "allocatable", "capacity", "allocatedResources"}
+_AMOUNTS |= {"min", "max"}
+_AS_THEY_ARE = _AMOUNTS | {
+    *("apiVersion", "kind", "operator", "effect", "protocol", "medium", "restartPolicy", "type"),
+    *("phase", "qosClass", "whenUnsatisfiable", "nodeAffinityPolicy", "nodeTaintsPolicy"),
+    *("preemptionPolicy", "podManagementPolicy", "unhealthyPodEvictionPolicy", "accessModes"),
+    *("minAvailable", "maxUnavailable", "maxSurge", "creationTimestamp", "deletionTimestamp"),
+    *("startTime", "lastTransitionTime", "lastTimestamp"),
+}
+_LABELS = {"labels", "matchLabels", "nodeSelector", "nodeLabels"}
+_KEYS = {
+    "key",
+    "topologyKey",
+    "topologyKeys",
+    "matchLabelKeys",
+    "mismatchLabelKeys",
+    "ignoreTaints",
+}
+_KNOWN_KEYS = {
+    *(names.HOSTNAME, *names.CURRENT_LABEL, *names.LEGACY_LABEL, *names.AUTOSCALER_TAINTS),
+    *(names.TEMPLATE_HASH, "rollouts-pod-template-hash", "controller-revision-hash"),
+    *(names.APP_NAME, names.POD_GROUP, "kubernetes.io/metadata.name", "metadata.name"),
+}
+_CONDITIONS = ("Ready", "PodScheduled", "DisruptionTarget", "PodResizePending")
+_KNOWN_TEXT = {
+    "schedulerName": {"default-scheduler"},
+    "priorityClassName": {"system-node-critical", "system-cluster-critical"},
+    "hostIP": {"0.0.0.0"},
+    "status": {"True", "False", "Unknown"},
+    "reason": {"Unschedulable", "Infeasible", "PreemptionByScheduler", "EvictionByEvictionAPI"}
+    | set(names.SCALE_UP_REASONS),
+    "name": {names.STEERING_GATE, names.QUOTA_GATE, *IN_TREE_DRIVERS.values()},
+    "driver": set(IN_TREE_DRIVERS.values()),
+}
+_NAMING_ANNOTATIONS = (names.MIRROR, names.SAFE_LOCAL_VOLUMES, names.VOLCANO_GROUP)
+
+
+def anonymized(cover: Cover, items: list[Item]) -> tuple[Cover, list[Item]]:
+    # Which of several trees counts goes by a name.
+    trees = [item for item in items if item["kind"] == "ElasticQuotaTree"]
+    homes = [item["metadata"].get("namespace") for item in trees]
+    unused = [t for t, home in zip(trees, homes, strict=True) if home != "kube-system" in homes]
+    items = [item for item in items if not any(item is each for each in unused)]
+    renamer = _Renamer([items, cover.policy])
+    renamer.cover(cover)
+    for item in items:
+        renamer.of(item)
+    renamer.hand_out()
+    return renamer.cover(cover), list(map(renamer.of, items))
+
+
+def _mappings(value: Any) -> Iterator[Item]:
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _mappings(each)
+
+
+class _Renamer:
+    """Until `hand_out`, it only collects the words."""
+
+    def __init__(self, everything: Any) -> None:
+        self._words: dict[str, str] = {}
+        self._resources, self._compared = set[str](), set[str]()
+        for each in _mappings(everything):
+            self._resources.update(
+                *(each[field] for field in _AMOUNTS & each.keys() if isinstance(each[field], dict))
+            )
+            if each.get("operator") in ("Gt", "Lt"):
+                self._compared.add(each.get("key", ""))
+
+    def hand_out(self) -> None:
+        width = next(n for n in range(2, 9) if 26**n >= len(self._words))
+        fresh = map("".join, product(ascii_lowercase, repeat=width))
+        self._words = dict(zip(sorted(self._words), fresh, strict=False))
+
+    def _name(self, text: str) -> str:
+        return _WORD.sub(lambda word: self._words.setdefault(word[0], ""), text)
+
+    def _key(self, key: str) -> str:
+        own = key.startswith(("trimtab.dev/", *names.PASSING_TAINT_PREFIXES))
+        return key if own or key in _KNOWN_KEYS or key in self._resources else self._name(key)
+
+    def _value(self, key: str, value: str) -> str:
+        counts = key in (names.PROTECT, names.EMPTIED) or (key, value) == (
+            names.APP_NAME,
+            "trimtab",
+        )
+        return value if counts or (key in self._compared and value.isdigit()) else self._name(value)
+
+    def of(self, value: Any, field: str = "", key: str = "") -> Any:
+        """`key` is that of the label or taint which a value belongs to."""
+        if field in _AS_THEY_ARE or not isinstance(value, str | list | tuple | dict):
+            return value
+        if field == "conditions":
+            value = [each for each in _mappings(value) if each["type"] in _CONDITIONS]
+        if isinstance(value, list | tuple):
+            return [self.of(each, field * (field != "conditions"), key) for each in value]
+        if isinstance(value, str):
+            if field in ("value", "values"):
+                return self._value(key, value)
+            if field in _KEYS:
+                return self._key(value)
+            return value if value in _KNOWN_TEXT.get(field, ()) else self._name(value)
+        if field in _LABELS and all(isinstance(each, str) for each in value.values()):
+            return {self._key(name): self._value(name, text) for name, text in value.items()}
+        if field == "annotations":
+            return {k: self._name(v) if k in _NAMING_ANNOTATIONS else v for k, v in value.items()}
+        if field == "attributes":
+            return {k: self._name(text) for k, text in value.items() if k == "resourceflavors"}
+        return {name: self.of(each, name, value.get("key", "")) for name, each in value.items()}
+
+    def cover(self, cover: Cover) -> Cover:
+        record = cover.record and self._record(cover.record)
+        return msgspec.structs.replace(
+            cover, record=record, policy=cover.policy and self._policy(cover.policy)
+        )
+
+    def _policy(self, policy: Item) -> Item:
+        def settings(goal: Item) -> Item:
+            own = {f: self.of(v, f) if f in (*_KEYS, "root") else v for f, v in goal.items()}
+            if prices := own.get("prices"):
+                label = prices["label"]
+                values = {
+                    self._value(label, text): price for text, price in prices["values"].items()
+                }
+                own["prices"] = prices | {"label": self._key(label), "values": values}
+            return own
+
+        spec = policy["spec"]
+        goals = [{name: settings(own) for name, own in goal.items()} for goal in spec["goals"]]
+        renamed = spec | {"scope": self.of(spec["scope"]), "goals": goals}
+        return policy | {"metadata": self.of(policy["metadata"]), "spec": renamed}
+
+    def _record(self, record: Record) -> Record:
+        def workload(key: str) -> str:
+            return "/".join(p if n == 1 else self._name(p) for n, p in enumerate(key.split("/")))
+
+        def ledger(each: Ledger) -> Ledger:
+            places = (each.run.by_node, each.run.by_namespace)
+            renamed = ({self._name(name): n for name, n in own.items()} for own in places)
+            return Ledger(each.by_slot, Spent(each.run.total, *renamed))
+
+        return Record(
+            record.version,
+            {
+                workload(k): BackOff(b.until, b.misses, "withheld")
+                for k, b in record.back_offs.items()
+            },
+            {self._name(name): ledger(each) for name, each in record.ledgers.items()},
+        )
