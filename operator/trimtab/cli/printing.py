@@ -7,8 +7,13 @@ from trimtab.model.snapshot import Snapshot
 from trimtab.report.data import plan_document, serialised
 from trimtab.report.table import plan_table
 
-PLAN_FORMS = ("table", "json", "yaml")
+PLAN_FORMS = ("table", "json", "yaml", "html")
 
 
 def print_plan(plan: Plan, snapshot: Snapshot, form: str) -> None:
-    click.echo(plan_table(plan) if form == "table" else serialised(plan_document(plan), form))
+    if form == "html":
+        from trimtab.report.page import plan_page
+
+        click.echo(plan_page(plan, snapshot))
+    else:
+        click.echo(plan_table(plan) if form == "table" else serialised(plan_document(plan), form))
