@@ -7,6 +7,7 @@ import pytest
 
 from support.control_plane import eventually
 from support.dumps import read
+from support.manifests import App, mounting
 from support.random_specs import random_cluster, random_pod
 from trimtab.kube.api import Api
 from trimtab.kube.cluster import LiveCluster
@@ -47,6 +48,9 @@ def compare(stage, seed, nominees):
         if index < nominees:
             cluster.nominate(read(resident), seat)
     stage.call("DELETE", path_of(resident))
+    # Volumes are read only if some pod has one.
+    stage.create(App("mounts", {""  : 1}, pod=GATE | mounting("solo")).controller())
+    eventually(lambda: stage.pods("mounts"), "a pod with a claim")
     placement = Placement(cluster.snapshot())
 
     for index in range(PROBES):

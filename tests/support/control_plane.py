@@ -43,7 +43,7 @@ class ControlPlane:
         self.folder, self.programs = folder, installed()
         self.url = f"https://127.0.0.1:{free_port()}"
         self.certificate = folder / "apiserver.crt"
-        self._http = urllib3.PoolManager(maxsize=8, ca_certs=self.certificate, retries=False)
+        self._http = urllib3.PoolManager(maxsize=32, ca_certs=self.certificate, retries=False)
         self._processes = []
 
     def start(self):

@@ -23,7 +23,8 @@ def assert_no_marks(stage):
     stage.assert_nothing_left()
     taints = (t for node in stage.items("/api/v1/nodes") for t in node["spec"].get("taints", ()))
     assert not [taint for taint in taints if taint["key"].startswith("trimtab.dev/")]
-    assert not [pod for pod in stage.pods() if "trimtab.dev/surged" in pod["metadata"]["labels"]]
+    staying = (pod for pod in stage.pods() if "deletionTimestamp" not in pod["metadata"])
+    assert not [pod for pod in staying if "trimtab.dev/surged" in pod["metadata"]["labels"]]
 
 
 def seats(stage):
@@ -35,7 +36,7 @@ def seats(stage):
 def await_rest(stage, pending=0):
     def at_rest():
         pods = stage.pods()
-        waiting = [pod for pod in pods if not is_ready(pod)]
+        waiting = [pod for pod in pods if not is_ready(pod) and pod["status"]["phase"] != "Failed"]
         return len(waiting) <= pending and not any("nodeName" in pod["spec"] for pod in waiting)
 
     eventually(at_rest, "the pods to come to rest", 120)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
+SOMETHING_TO_MEND = 3
 # The reader says best what is wrong with a path. This only has the shell complete one.
 FILE = click.Path(readable=False, allow_dash=True)
 

@@ -1,77 +1,105 @@
-"""Reads a short list of nodes and workloads."""
+"""Reads what `trimtab place` is to design for: manifests, dumps, and short lists."""
 
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, inspect
 
-from trimtab.kube.documents import MIB, display_name, read_text, yaml_documents
+from trimtab.kube import kinds, wire
+from trimtab.kube.dumps import Dump
 from trimtab.kube.policies import vetted
 from trimtab.kube.requests import allocatable
+from trimtab.kube.rules import rules_of
 from trimtab.model import names
+from trimtab.model.design import Machine
 from trimtab.model.errors import InputError
-from trimtab.model.objects import Node, OwnerRef, Pod, Resources
-from trimtab.model.rules import Rules
-from trimtab.model.section import Section
-from trimtab.model.snapshot import Snapshot
-from trimtab.planning.design import Demand
+from trimtab.model.objects import ClusterObject, Node, Owner, OwnerRef, Resources, Template
+from trimtab.model.rules import Taint
+from trimtab.model.section import Count, Price, Section
+
+_Amount = int | float | str
 
 
 class _Entry(Section, frozen=True):
-    name: Annotated[str, Meta(min_length=1, max_length=253)]
-    cpu: float | str = 0
-    memory: float | str = 0
+    name: Annotated[str, Meta(min_length=1, max_length=200)]
+    cpu: _Amount = 0
+    memory: _Amount = 0
+    resources: dict[str, _Amount] = msgspec.field(default_factory=dict)
 
-    @property
     def amounts(self) -> Resources:
-        return allocatable({"cpu": self.cpu, "memory": self.memory})
+        try:
+            return allocatable({"cpu": self.cpu, "memory": self.memory, **self.resources})
+        except ValueError as error:
+            raise InputError(f"{self.name}: {error}") from None
 
 
-class _Node(_Entry, frozen=True):
+class _Host(_Entry, frozen=True):
+    labels: dict[str, str] = msgspec.field(default_factory=dict)
+    taints: tuple[wire.Taint, ...] = ()
+
+    def node(self, zone: str = "") -> Node:
+        labels = self.labels | ({names.ZONE: zone} if zone else {})
+        taints = tuple(Taint(each.key, each.effect, each.value or "") for each in self.taints)
+        return Node(self.name, labels, {}, self.amounts(), taints)
+
+
+class _Node(_Host, frozen=True):
     zone: str = ""
 
 
+class _Machine(_Host, frozen=True):
+    price: Price | None = None
+
+
 class _Workload(_Entry, frozen=True):
-    replicas: Annotated[int, Meta(ge=1, le=1000)] = 1
-    min_survivors: Annotated[int, Meta(ge=0)] = 0
+    replicas: Count = 1
+    min_survivors: Count | None = None
+    node_selector: dict[str, str] = msgspec.field(default_factory=dict)
+
+    def owner(self) -> Owner:
+        least = {} if self.min_survivors is None else {names.MIN_SURVIVORS: str(self.min_survivors)}
+        rules = rules_of(wire.PodSpec(node_selector=self.node_selector), "default", {})
+        template = Template({"app": self.name}, self.amounts(), rules, annotations=least)
+        ref = OwnerRef("Deployment", self.name, f"default/Deployment/{self.name}")
+        return Owner("default", ref, None, template, None, self.replicas)
 
 
 class _Sketch(Section, frozen=True):
-    nodes: Annotated[tuple[_Node, ...], Meta(min_length=1, max_length=50)]
-    workloads: Annotated[tuple[_Workload, ...], Meta(min_length=1, max_length=60)]
-
-    def __post_init__(self) -> None:
-        for entries in (self.nodes, self.workloads):
-            if len({each.name for each in entries}) < len(entries):
-                raise ValueError("two nodes or two workloads have the same name")
+    nodes: tuple[_Node, ...] = ()
+    machines: tuple[_Machine, ...] = ()
+    zones: tuple[str, ...] = ()
+    workloads: tuple[_Workload, ...] = ()
 
 
-def read_sketch(source: str) -> tuple[Snapshot, list[Demand]]:
-    name = display_name(source)
-    if len(documents := yaml_documents(read_text(source, MIB), name)) != 1:
-        raise InputError(f"{name} must hold one document, with nodes and workloads")
-    try:
-        sketch = msgspec.convert(vetted(documents[0], inspect.type_info(_Sketch), "$"), _Sketch)
-        pods = [pod for each in sketch.workloads for pod in _pods(each)]
-        snapshot = Snapshot.of([*map(_node, sketch.nodes), *pods], 0)
-    except (ValueError, InputError) as error:
-        raise InputError(f"{name}: {error}") from None
-    demands = []
-    for each in sketch.workloads:
-        demands.append(Demand(key := f"default/Deployment/{each.name}"))
-        # Capped as the goal `survive` caps it.
-        if survivors := min(each.min_survivors, each.replicas - 1):
-            demands.append(Demand(key, survivors))
-    return snapshot, demands
+class Sketches:
+    def __init__(self, sources: Sequence[str]) -> None:
+        self.objects: list[ClusterObject] = []
+        self.machines: list[Machine] = []
+        self.zones: list[str] = []
+        dump = Dump(sources, more_kinds=[kinds.DAEMON_SETS], kindless=self._take)
+        self.objects += dump.objects
+        for twin in _twins(self.objects, self.machines):
+            raise InputError(f"{twin} is there twice")
+
+    def _take(self, raw: msgspec.Raw, name: str) -> None:
+        try:
+            written = vetted(msgspec.json.decode(raw), inspect.type_info(_Sketch), "$")
+            sketch = msgspec.convert(written, _Sketch)
+            self.objects += (each.node(each.zone) for each in sketch.nodes)
+            self.objects += (each.owner() for each in sketch.workloads)
+            self.machines += (Machine(each.node(), each.price) for each in sketch.machines)
+        except (msgspec.ValidationError, InputError) as error:
+            raise InputError(f"{name}: {str(error).replace('$.', '')}") from None
+        self.zones += (zone for zone in sketch.zones if zone not in self.zones)
 
 
-def _node(node: _Node) -> Node:
-    labels = {names.HOSTNAME: node.name} | ({names.ZONE: node.zone} if node.zone else {})
-    return Node(node.name, labels, {}, {**node.amounts, "pods": 110})
-
-
-def _pods(each: _Workload) -> list[Pod]:
-    owner = OwnerRef("Deployment", each.name, each.name)
-    notes, requests = {names.MIN_SURVIVORS: str(each.min_survivors)}, each.amounts
-    uids = (f"{each.name}-{number}" for number in range(each.replicas))
-    return [Pod("default", uid, uid, {}, notes, owner, requests, Rules()) for uid in uids]
+def _twins(objects: Sequence[ClusterObject], machines: Sequence[Machine]) -> Iterator[str]:
+    titles = [f"machine {each.model.name}" for each in machines]
+    titles += (f"node {each.name}" for each in objects if isinstance(each, Node))
+    titles += (f"{o.namespace}/{o.ref.kind}/{o.ref.name}" for o in objects if isinstance(o, Owner))
+    titles.sort()
+    return (
+        title for title, following in pairwise(titles) if title == following
+    )

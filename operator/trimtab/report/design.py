@@ -1,67 +1,142 @@
-"""A designed layout, or its conflict, for people and for programs."""
+"""A design, for people and for programs."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from trimtab.model.snapshot import Snapshot
+from trimtab.model import names
+from trimtab.model.design import Design, Fleet
+from trimtab.model.objects import Resources
 from trimtab.model.units import amount_number, amount_text
-from trimtab.planning.design import Design
 from trimtab.report.data import Document
-from trimtab.report.text import columns
+from trimtab.report.table import sections
+from trimtab.report.text import columns, counted
+
+_MOST_COLUMNS = 16
 
 
-def design_lines(design: Design, snapshot: Snapshot) -> Iterator[str]:
+def design_text(design: Design) -> str:
     if design.conflict:
-        yield "These demands cannot be met together. Without any one, the others listed can."
-        for demand in design.conflict:
-            wish = f"keeps {demand.survivors} after any one node fails"
-            yield from columns([[demand.workload, wish if demand.survivors else "runs in full"]])
-        return
-    counts, used = _tallies(design, snapshot)
-    rows = ([name, *(on[node] for node in snapshot.nodes)] for name, on in counts.items())
-    yield from columns([["WORKLOAD", *snapshot.nodes], *rows])
-    yield ""
-    uses = (
-        [name, resource, amount_text(resource, used[name, resource]), amount_text(resource, size)]
-        for name, node in snapshot.nodes.items()
-        for resource, size in node.allocatable.items()
-        if resource != "pods"
+        yet = "" if design.smallest else " Fewer might conflict too."
+        return sections(
+            [
+                f"These demands cannot be met together.{yet}",
+                *columns([[d] for d in design.conflict]),
+            ]
+        )
+    return sections(
+        _fleet(design, design.fleet) if design.fleet else (), _layout(design), _uses(design)
     )
-    yield from columns([["NODE", "RESOURCE", "REQUESTED", "OF"], *uses])
 
 
-def design_document(design: Design, snapshot: Snapshot) -> Document:
-    if design.conflict:
-        demands = [
-            {"workload": d.workload, "minSurvivors": d.survivors or None} for d in design.conflict
+def _gib_per_cpu(amounts: Resources) -> float | None:
+    cpu, memory = amounts.get("cpu"), amounts.get("memory")
+    return round(memory / 2**30 / (cpu / 1000), 2) if cpu and memory else None
+
+
+def _wanted(design: Design) -> Resources:
+    return sum(
+        (Counter(p.requests) for pods in design.brief.workloads.values() for p in pods), Counter()
+    )
+
+
+def _fleet(design: Design, fleet: Fleet) -> Iterator[str]:
+    priced, size = fleet.counts[0][0].price is not None, counted(len(design.nodes), "node")
+    best, cost = ("cheapest", f"{size} for {fleet.price:g}") if priced else ("smallest", size)
+    if fleet.bound == fleet.price:
+        yield f"The {best} fleet is {cost}."
+    else:
+        yield f"The {best} fleet that was found is {cost}; none is below {fleet.bound:g}."
+    if ratio := _gib_per_cpu(_wanted(design)):
+        yield f"The workloads want {ratio:g} GiB of memory for each CPU."
+    rows = [
+        (
+            machine.model.name,
+            count,
+            f"{_gib_per_cpu(machine.model.allocatable) or 0:g}",
+            f"{machine.price:g}" if priced else "-",
+        )
+        for machine, count in fleet.counts
+    ]
+    yield from columns([("MACHINE", "COUNT", "GIB PER CPU", "PRICE"), *rows])
+
+
+def _counts(design: Design) -> Mapping[str, Counter[str]]:
+    return {title: Counter(sorted(pod.node for pod in pods)) for title, pods in design.pods.items()}
+
+
+def _layout(design: Design) -> Iterator[str]:
+    counts, nodes = _counts(design), [node.name for node in design.nodes]
+    # In a short list all are Deployments in one namespace, and that is no news.
+    plain = len({title.rpartition("/")[0] for title in counts}) == 1
+    for start in range(0, len(nodes), _MOST_COLUMNS):
+        some = nodes[start : start + _MOST_COLUMNS]
+        rows = [
+            (title.rpartition("/")[2] if plain else title, *(on[node] or "-" for node in some))
+            for title, on in counts.items()
+            if any(on[node] for node in some)
         ]
-        return {"feasible": False, "conflict": demands}
-    counts, used = _tallies(design, snapshot)
+        yield from [""] * bool(start)
+        yield from columns([("WORKLOAD", *some), *rows])
+
+
+def _requested(design: Design) -> Mapping[str, Counter[str]]:
+    used = {node.name: Counter[str]() for node in design.nodes}
+    for pod in (pod for pods in design.pods.values() for pod in pods):
+        used[pod.node].update({**pod.requests, "pods": 1})
+    return used
+
+
+def _uses(design: Design) -> Iterator[str]:
+    used = _requested(design)
+    resources = sorted({name for each in used.values() for name in each})
+
+    def use(name: str, amount: int, size: int) -> str:
+        words = (f"{n / 1000:g}" if name == "cpu" else amount_text(name, n) for n in (amount, size))
+        return f"{' of '.join(words)} ({amount / size:.0%})" if size else "-"
+
+    rows = [
+        (
+            n.name,
+            n.topology(names.ZONE) or "-",
+            *(use(r, used[n.name][r], n.allocatable.get(r, 0)) for r in resources),
+        )
+        for n in design.nodes
+    ]
+    return columns([("NODE", "ZONE", *map(str.upper, resources)), *rows])
+
+
+def design_document(design: Design) -> Document:
+    if design.conflict:
+        conflict = [
+            {"demand": type(each).__name__, **vars(each), "text": str(each)}
+            for each in design.conflict
+        ]
+        return {"feasible": False, "conflict": conflict, "smallest": design.smallest}
+
+    def numbers(amounts: Resources) -> Document:
+        return {name: amount_number(name, amount) for name, amount in amounts.items()}
+
+    used, fleet = _requested(design), design.fleet
     return {
         "feasible": True,
         "workloads": [
-            {"name": name, "nodes": dict(sorted(on.items()))} for name, on in counts.items()
+            {"workload": title, "nodes": dict(on)} for title, on in _counts(design).items()
         ],
         "nodes": [
             {
-                "name": name,
-                "requested": {
-                    r: amount_number(r, used[name, r]) for r in node.allocatable if r != "pods"
-                },
+                "name": n.name,
+                "zone": n.topology(names.ZONE),
+                "requested": numbers(used[n.name]),
+                "allocatable": numbers(n.allocatable),
             }
-            for name, node in snapshot.nodes.items()
+            for n in design.nodes
         ],
+        "gibPerCpu": _gib_per_cpu(_wanted(design)),
+        "fleet": fleet
+        and {
+            "machines": {machine.model.name: count for machine, count in fleet.counts if count},
+            "price": fleet.price,
+            "lowerBound": fleet.bound,
+            "optimal": fleet.bound == fleet.price,
+        },
     }
-
-
-def _tallies(
-    design: Design, snapshot: Snapshot
-) -> tuple[dict[str, Counter[str]], Counter[tuple[str, str]]]:
-    """Pods by workload and node, and requests by node and resource."""
-    counts: dict[str, Counter[str]] = {}
-    used: Counter[tuple[str, str]] = Counter()
-    for pod in snapshot.pods:
-        node = design.seats[pod.uid]
-        counts.setdefault(pod.controller.name if pod.controller else pod.name, Counter())[node] += 1
-        used.update({(node, resource): amount for resource, amount in pod.requests.items()})
-    return counts, used

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from trimtab.model.explanation import Explanation, Fate
 from trimtab.model.suggestions import some_of
 from trimtab.report.data import Document, finding_document
-from trimtab.report.table import change_in, sections
+from trimtab.report.table import sections, sides_of
 from trimtab.report.text import columns, counted
 
 _NODES_NAMED = 6
@@ -38,7 +38,7 @@ def _findings(explanation: Explanation) -> Iterator[str]:
     for each in explanation.findings:
         over = f" over {each.topology_key}" * bool(each.topology_key and each.domains > 1)
         state = "met by the plan" if each.met else "not met"
-        yield f"  {each.goal}, {each.subject}: {each.wants}{over} is {state} ({change_in(each)})"
+        yield f"  {each.goal}, {each.subject}: {each.wants}{over} is {state} ({' to '.join(sides_of(each))})"
         yield from (f"    {obstacle}" for obstacle in each.obstacles)
 
 

@@ -18,7 +18,7 @@ _EVENING = ("spread", "survive")
 def plan_table(plan: Plan) -> str:
     return sections(
         *_what_if(plan),
-        _headline(plan),
+        headline(plan),
         _quotas(plan),
         _skewed(plan),
         _found(plan),
@@ -80,7 +80,7 @@ def _what_if(plan: Plan) -> Iterator[Iterable[str]]:
             yield [title, *columns([header, *rows[:MOST_FINDINGS]]), *_more(rows, MOST_FINDINGS)]
 
 
-def _headline(plan: Plan) -> Iterator[str]:
+def headline(plan: Plan) -> Iterator[str]:
     moves, cluster = len(plan.moves), f"{counted(plan.nodes, 'node')}, {counted(plan.pods, 'pod')}"
     if not moves:
         state = (
@@ -150,9 +150,10 @@ def _found(plan: Plan) -> Iterator[str]:
         yield from _more(findings, MOST_FINDINGS)
 
 
-def change_in(finding: Finding) -> str:
+def sides_of(finding: Finding) -> list[str]:
+    """Before and after, in words."""
     words = _counts if finding.goal in _EVENING else _amount
-    return f"{words(finding.before, finding)} to {words(finding.after, finding)}"
+    return [words(counts, finding) for counts in (finding.before, finding.after)]
 
 
 def _amount(counts: Mapping[str, int], finding: Finding) -> str:

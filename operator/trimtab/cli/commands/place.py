@@ -3,26 +3,42 @@
 import click
 
 from trimtab.cli import options
+from trimtab.cli.source import Source, with_source
+from trimtab.kube.policies import read_policy
+from trimtab.kube.sketches import Sketches
+from trimtab.model.policy import Policy
+from trimtab.model.snapshot import Snapshot
+from trimtab.planning.design.briefs import brief_of
+from trimtab.planning.design.designer import design
+from trimtab.report.data import serialised
+from trimtab.report.design import design_document, design_text
 
 
-@click.command(epilog=options.examples("trimtab place -f examples/shop.yaml"))
-@click.option(
-    "-f", "--filename", type=options.FILE, required=True, help="A list of nodes and workloads."
+@click.command(
+    epilog=options.examples(
+        "trimtab place -f nodes.yaml -f deployments/",
+        "trimtab place -f examples/machines.yaml   # for the live cluster's workloads",
+    )
 )
+@with_source
 @options.output
-def place(filename: str, output: str) -> None:
-    """Design a layout before any cluster exists. Exits 3 if the demands cannot be met."""
-    from trimtab.kube.sketches import read_sketch
-    from trimtab.model.policy import Policy
-    from trimtab.planning.design import design
-    from trimtab.report.data import serialised
-    from trimtab.report.design import design_document, design_lines
+def place(source: Source, output: str) -> None:
+    """Design a layout, or the cheapest fleet, before the cluster exists.
 
-    snapshot, demands = read_sketch(filename)
-    found = design(snapshot, demands, Policy())
-    if output == "table":
-        click.echo("\n".join(design_lines(found, snapshot)))
-    else:
-        click.echo(serialised(design_document(found, snapshot), output))
-    if found.conflict:
-        raise SystemExit(3)
+    -f also takes manifests and short lists. If they hold no workload, those of the live cluster are
+    placed. Exits with 3 if the demands cannot be met.
+    """
+    policy = read_policy(source.policy_file).spec if source.policy_file else Policy()
+    given = Sketches(source.files)
+    cluster = own = Snapshot.of(given.objects, 0)
+    if not (own.owners or own.pods):
+        from trimtab.kube.cluster import LiveCluster
+
+        cluster = LiveCluster(options.connect(source.kubeconfig, source.context)).snapshot()
+    nodes = list((own.nodes or cluster.nodes).values())
+    made = design(brief_of(cluster, nodes, given.machines, given.zones), policy)
+    click.echo(
+        design_text(made) if output == "table" else serialised(design_document(made), output)
+    )
+    if made.conflict:
+        raise click.exceptions.Exit(options.SOMETHING_TO_MEND)

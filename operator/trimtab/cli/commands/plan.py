@@ -14,8 +14,6 @@ from trimtab.execution.planning import plan_aloud
 from trimtab.model.what_if import WhatIf
 from trimtab.planning.what_if.impact import try_out
 
-SOMETHING_TO_MEND = 3
-
 
 def _counted(
     example: str, most: int, default: int | None = None
@@ -75,4 +73,4 @@ def plan(
     print_plan(made := replace(made, policy=source.policy, what_if=impact), snapshot, output)
     gc.freeze()  # Or the exit would look everything over once more.
     if check and made.finds_fault:
-        raise click.exceptions.Exit(SOMETHING_TO_MEND)
+        raise click.exceptions.Exit(options.SOMETHING_TO_MEND)

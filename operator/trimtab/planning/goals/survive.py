@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trimtab.model import names
 from trimtab.model.forms import has_form
 from trimtab.model.goals import SurviveSettings
-from trimtab.model.workload import Workload
+from trimtab.model.objects import Pod
 from trimtab.planning.bounds import Bound, Rank, Want
 from trimtab.planning.census import Census, Role
 
@@ -19,16 +19,20 @@ def _wants(settings: SurviveSettings, census: Census) -> Iterator[Want]:
         if not (groups := [group for group in members if group.role is not Role.WAITING]):
             continue
         replicas = sum(group.size for group in groups)
-        # However they lie, some failure takes one of them.
-        survivors = min(_least(workload, settings, replicas), replicas - 1)
+        survivors = survivors_of(workload.pods[0], settings, replicas)
         if survivors and (domains := census.domains_open_to(groups, settings.topology_key)).names:
             weights = {group.index: 1 for group in groups}
             bound = Bound(weights, domains, at_most=replicas - survivors)
             yield Want(bound, frozenset(weights), workload.key, f"{survivors} to survive")
 
 
-def _least(workload: Workload, settings: SurviveSettings, replicas: int) -> int:
-    least = workload.pods[0].annotations.get(names.MIN_SURVIVORS, "").strip()
+def survivors_of(pod: Pod, settings: SurviveSettings, replicas: int) -> int:
+    """However they lie, some failure takes one of them."""
+    return min(asked_of(pod, settings.min_survivors, replicas), replicas - 1)
+
+
+def asked_of(pod: Pod, default: int | str, replicas: int) -> int:
+    least = pod.annotations.get(names.MIN_SURVIVORS, "").strip()
     if not least or not has_form(least, "count or percentage"):
-        least = str(settings.min_survivors)
+        least = str(default)
     return -(-replicas * int(least[:-1]) // 100) if least.endswith("%") else int(least)

@@ -21,6 +21,7 @@ def with_reclaim(rest: Plan, reclaim: Reclaim) -> Plan:
     evictions = sum(len(wave.moves) for wave in reclaim.waves)
     proved = reclaim.proved and (rest.steered or not reclaim.after.pods)
     score = RankScore("guaranteed", before, after, after if proved and not reclaim.cuts else 0)
+    started = {start.pod.key for wave in reclaim.waves for start in wave.starts}
     cuts = {**reclaim.cuts, **rest.cut_short}
     return replace(
         rest,
@@ -30,7 +31,7 @@ def with_reclaim(rest: Plan, reclaim: Reclaim) -> Plan:
             *_findings(reclaim, next(iter(cuts.values()), None), rest.steered),
             *rest.findings,
         ),
-        refusals=(*rest.refusals, *reclaim.after.refusals),
+        refusals=(*(each for each in rest.refusals if each.pod not in started), *reclaim.after.refusals),
         # One eviction might serve the reclaim and another goal.
         lower_bound=(evictions if proved else 1) if evictions else rest.lower_bound,
         optimal=rest.optimal and proved and not (evictions and rest.waves),
