@@ -150,3 +150,13 @@ def test_a_snapshot_plans_like_the_live_cluster(stage):
 
     assert finish(stage.start("plan", "-f", "-", "-o", "json"), taken.encode()).json == live
     assert live["findings"]
+
+
+def test_a_fleet_is_designed_for_the_live_workloads(stage):
+    stage.set_up(zones("ab"), App("web", {"a": 3}, 2), App("agent", {"a": 1, "b": 1}, 1, "Pod"))
+
+    done = finish(
+        stage.start("place", "-f", "-", "-o", "json"), b"machines: [{name: m, cpu: 4, memory: 8Gi}]"
+    )
+
+    assert done.json["fleet"]["machines"] == {"m": 2}

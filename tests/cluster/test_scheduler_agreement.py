@@ -49,7 +49,7 @@ def compare(stage, seed, nominees):
             cluster.nominate(read(resident), seat)
     stage.call("DELETE", path_of(resident))
     # Volumes are read only if some pod has one.
-    stage.create(App("mounts", {""  : 1}, pod=GATE | mounting("solo")).controller())
+    stage.create(App("mounts", {"": 1}, pod=GATE | mounting("solo")).controller())
     eventually(lambda: stage.pods("mounts"), "a pod with a claim")
     placement = Placement(cluster.snapshot())
 

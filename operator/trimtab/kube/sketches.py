@@ -100,6 +100,4 @@ def _twins(objects: Sequence[ClusterObject], machines: Sequence[Machine]) -> Ite
     titles += (f"node {each.name}" for each in objects if isinstance(each, Node))
     titles += (f"{o.namespace}/{o.ref.kind}/{o.ref.name}" for o in objects if isinstance(o, Owner))
     titles.sort()
-    return (
-        title for title, following in pairwise(titles) if title == following
-    )
+    return (title for title, following in pairwise(titles) if title == following)

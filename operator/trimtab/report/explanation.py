@@ -38,7 +38,8 @@ def _findings(explanation: Explanation) -> Iterator[str]:
     for each in explanation.findings:
         over = f" over {each.topology_key}" * bool(each.topology_key and each.domains > 1)
         state = "met by the plan" if each.met else "not met"
-        yield f"  {each.goal}, {each.subject}: {each.wants}{over} is {state} ({' to '.join(sides_of(each))})"
+        sides = " to ".join(sides_of(each))
+        yield f"  {each.goal}, {each.subject}: {each.wants}{over} is {state} ({sides})"
         yield from (f"    {obstacle}" for obstacle in each.obstacles)
 
 

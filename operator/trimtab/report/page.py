@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from importlib.resources import files
 from string import Template
 
-from trimtab.model.plan import Finding, Plan
+from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.report import what_if
 from trimtab.report.data import Document, plan_document
 from trimtab.report.seating import seating_document
-from trimtab.report.table import _EVENING, _amount, _counts, _headline, plan_table
+from trimtab.report.table import headline, plan_table, sides_of
 from trimtab.report.text import printable
 
 # Joined in this order, they are one module.
@@ -42,16 +42,11 @@ def _content(plan: Plan, snapshot: Snapshot) -> Document:
         "plan": plan_document(plan),
         "seating": seating_document(plan, snapshot),
         "time": f"{datetime.fromtimestamp(snapshot.now, UTC):%Y-%m-%d %H:%M} UTC",
-        "headline": list(_headline(plan)),
-        "amounts": list(map(_sides, plan.findings)),
+        "headline": list(headline(plan)),
+        "amounts": list(map(sides_of, plan.findings)),
         "premise": what_if.headline(plan.what_if) if plan.what_if else [],
         "tables": list(what_if.tables(plan.what_if)) if plan.what_if else [],
     }
-
-
-def _sides(finding: Finding) -> list[str]:
-    words = _counts if finding.goal in _EVENING else _amount
-    return [words(side, finding) for side in (finding.before, finding.after)]
 
 
 def _made_printable(value: object) -> object:

@@ -31,7 +31,10 @@ def with_reclaim(rest: Plan, reclaim: Reclaim) -> Plan:
             *_findings(reclaim, next(iter(cuts.values()), None), rest.steered),
             *rest.findings,
         ),
-        refusals=(*(each for each in rest.refusals if each.pod not in started), *reclaim.after.refusals),
+        refusals=(
+            *(each for each in rest.refusals if each.pod not in started),
+            *reclaim.after.refusals,
+        ),
         # One eviction might serve the reclaim and another goal.
         lower_bound=(evictions if proved else 1) if evictions else rest.lower_bound,
         optimal=rest.optimal and proved and not (evictions and rest.waves),
