@@ -133,8 +133,15 @@ def _rules(messages):
 def _number_or_text(number, text):
     (check,) = text["x-kubernetes-validations"]
     in_range = f"self >= {number['minimum']} && self <= {number['maximum']}"
-    rule = _rules({f"type(self) == int ? {in_range} : {check['rule']}": check["message"]})
-    return {"x-kubernetes-int-or-string": True, "maxLength": text["maxLength"], **rule}
+    # Older API servers price a CEL match on such a field as if it had no maxLength, and refuse the
+    # CRD. So the pattern decides, and the rule only adds its message to the usual mistakes.
+    plausible = "self < ':' && (!self.endsWith('%') || size(self) <= 3 || self == '100%')"
+    return {
+        "x-kubernetes-int-or-string": True,
+        "maxLength": text["maxLength"],
+        "pattern": f"^({FORMS['count or percentage'].pattern})$",
+        **_rules({f"type(self) == int ? {in_range} : {plausible}": check["message"]}),
+    }
 
 
 def _annotated(schema, extra):

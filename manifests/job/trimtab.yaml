@@ -385,9 +385,10 @@ spec:
   - expression: "variables.new.?webhooks.orValue([]).all(hook,\n  hook.failurePolicy == 'Ignore' && hook.timeoutSeconds\
       \ <= 2 &&\n  hook.clientConfig.?service.?namespace.orValue('') == \"trimtab\" &&\n  hook.clientConfig.?service.?name.orValue('')\
       \ == \"trimtab\" &&\n  hook.rules.all(rule, rule.resources == ['pods'] ? rule.operations == ['CREATE']\
-      \ :\n    rule.resources in [['leases'], ['rebalancepolicies/status']]))"
-    message: Trimtab's webhooks must fail open, lead to its own Service, and see only new pods and its
-      probes
+      \ :\n    rule.resources in [['leases'], ['rebalancepolicies/status']] &&\n    hook.?matchConditions.orValue([]).exists(each,\
+      \ each.expression == 'request.dryRun')))"
+    message: Trimtab's webhooks must fail open, lead to its own Service, and see only new pods and dry
+      runs
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

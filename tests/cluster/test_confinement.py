@@ -58,6 +58,7 @@ def test_the_service_account_can_change_only_what_trimtab_needs(stage, release):
         (host, {"spec": {"taints": [theirs, taint("trimtab.dev/reserved", "NoExecute")]}}),
         (host, {"metadata": {"labels": {"a": "b"}}}),
         (hooks, hook(release, rule={"resources": ["secrets"]})),
+        (hooks, hook(release, rule={"resources": ["leases"]})),
         (hooks, hook(release, failurePolicy="Fail")),
         (hooks, hook(release, clientConfig={"url": "https://127.0.0.1:1"})),
     ]:

@@ -198,3 +198,58 @@ def test_a_mistake_is_named(place, change, message):
         place(json.loads(json.dumps(SHOP | change)))
 
     assert message in str(error.value)
+
+
+def machine(name, cpu, price, **more):
+    return {"name": name, "cpu": cpu, "memory": "8Gi", "price": price, **more}
+
+
+def counts(found):
+    return found["fleet"]["machines"]
+
+
+def test_daemon_sets_must_fit(place):
+    agent = App("agent", {}, 0.1, "DaemonSet", container={"resources": {"requests": {"a.b/c": 1}}})
+    web = {"workloads": [{"name": "web", "cpu": 1}]}
+    machines = [machine("s", 4, 1), machine("l", 4, 2, resources={"a.b/c": 1})]
+
+    assert counts(place(web, agent.controller(), {"machines": machines})) == {"l": 1}
+    with pytest.raises(InputError, match=r"DaemonSets ask for more a\.b/c than node n has"):
+        place(web, agent.controller(), {"nodes": [{"name": "n", "cpu": 4, "memory": "8Gi"}]})
+
+
+def test_a_policy_does_not_weaken_a_workloads_own_survivors(place):
+    web = {"workloads": [{"name": "web", "replicas": 2, "minSurvivors": 2}]}
+
+    assert not place(web, *zones("ab"), goals=[{"survive": {}}])["feasible"]
+
+
+def test_a_fleet_takes_types_that_only_its_rules_call_for(place):
+    zoned = [machine(zone, 4, 1, labels={ZONE: zone}) for zone in "ab"]
+    web = {"workloads": [{"name": "web", "cpu": 1, "replicas": 2}]}
+    pair = App("db", {"": 1}, 2), App("cache", {"": 1}, 2, pod=beside(term("db")))
+    sizes = {"machines": [machine("s", 2, 1), machine("l", 8, 5)]}
+
+    assert counts(place(web, {"machines": zoned}, goals=[{"survive": {"topologyKey": ZONE}}])) == {
+        "a": 1,
+        "b": 1,
+    }
+    assert counts(place(sizes, *(each.controller() for each in pair))) == {"l": 1}
+
+
+def test_a_node_keeps_its_own_hostname_and_its_limit_on_pods(place):
+    hostname = {"kubernetes.io/hostname": "short"}
+    nodes = [{"name": "short.example", "labels": hostname}, {"name": "b", "resources": {"pods": 0}}]
+    wanted = [{"name": "db", "nodeSelector": hostname}, {"name": "web", "replicas": 2}]
+
+    found = layout(place({"nodes": nodes, "workloads": wanted}))
+
+    assert found == {"db": {"short.example": 1}, "web": {"short.example": 2}}
+
+
+def test_a_demand_that_cannot_be_read_is_not_passed_over(place):
+    vague = App("web", {"": 2}, annotations={"trimtab.dev/min-survivors": "one"})
+    with pytest.raises(InputError, match="is no count or percentage"):
+        place(*zones("ab"), vague.controller())
+    with pytest.raises(InputError, match="is not a quantity"):
+        place(*zones("ab"), {"workloads": [{"name": "web", "cpu": float("inf")}]})

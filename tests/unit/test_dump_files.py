@@ -45,6 +45,8 @@ FORMS = {
     "yaml": yaml.dump(listed(ITEMS)),
     "documents": "# saved by hand\n---\n" + yaml.dump_all(ITEMS) + "---\n",
     "bare signs": yaml.dump(listed(ITEMS)) + "extra: [=, <<, 22:00]\n",
+    "odd keys": yaml.dump(listed(ITEMS)) + "extra: {on: 1, null: 0000-00-00, 1.5: .inf}\n",
+    "json documents": "\n---\n".join(map(json.dumps, ITEMS)),
     "flow": yaml.dump(listed(ITEMS), default_flow_style=True),
     "array": json.dumps(ITEMS),
     "lines": "\n".join(map(json.dumps, ITEMS)),
@@ -98,6 +100,14 @@ def test_pods_on_nodes_that_the_dump_lacks_get_a_warning(read):
     assert "nodes that the dump lacks, such as a," in logs[0]["event"]
 
 
+def test_a_known_kind_in_a_misspelt_group_gets_a_warning(read):
+    with capture_logs() as logs:
+        read(json.dumps([*ITEMS, resource("Deployment", "typo", apiVersion="app/v1")]))
+    assert [log["event"].partition(": ")[2] for log in logs] == [
+        "a Deployment is passed over: its group is 'app', not 'apps'"
+    ]
+
+
 def with_pod_changed(**spec):
     items = objects(zones("a"), App("web", {"a": 1}))
     named(items, "web-0")["spec"] |= spec
@@ -127,6 +137,8 @@ BAD = {
     "nested too deeply": '{"a":' * 100_000,
     "aliases expand": BOMB,
     "inside its own anchor": "&a [*a]",
+    "line 1: 'x' is no bool": "a: !!bool x",
+    "line 2: '' is no int": "a: 1\nb: !!int",
     "is not UTF-8": b"kind: \xff\xfe\xfd",
     "could not determine a constructor": "!!python/name:os.system x",
 }

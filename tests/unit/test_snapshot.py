@@ -92,9 +92,12 @@ def test_nothing_of_the_users_is_left(tmp_path):
         budget={"minAvailable": 1},
     )
     host = node("acme-1", "acme-zone", taints=[taint("acme.com/pool", value="acme")])
-    dump = json.dumps(
-        objects(host, db, disk("acme-disk", "acme-zone"), stored_tree(root(8, team("acme", 4))))
-    ).encode()
+    host["spec"]["taints"].append(taint("node.kubernetes.io/acme"))
+    items = objects(host, db, disk("acme-disk", "acme-zone"), stored_tree(root(8, team("acme", 4))))
+    owner = {"apiVersion": "db.acme.com/v1", "kind": "Db", "name": "a", "uid": "a"}
+    for item in (item for item in items if item["kind"] == "StatefulSet"):
+        item["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+    dump = json.dumps(items).encode()
     rules = policy(["acme.com/rack"], scope={"nodeSelector": {"matchLabels": {"acme": "acme"}}})
     (path := tmp_path / "policy").write_text(json.dumps(rules | {"metadata": {"name": "acme"}}))
 
@@ -132,3 +135,12 @@ def test_a_snapshot_that_cannot_serve_is_refused(change, message):
     stored["items"][0] |= change
 
     assert message in trimtab("plan", "-f", "-", stdin=json.dumps(stored).encode()).error
+
+
+def test_a_policy_edited_by_hand_is_anonymized_and_serves_place(tmp_path):
+    stored = json.loads((Path(__file__).parent / "snapshot-1.json").read_text())
+    stored["items"][0]["policy"] = policy(goals=[{"balance": {"maxUtilization": {"cpu": 1}}}])
+    (path := tmp_path / "edited.json").write_text(json.dumps(stored))
+
+    assert trimtab("snapshot", "-f", path, "--anonymize").status == 0
+    assert trimtab("place", "-f", path).status == 3

@@ -262,8 +262,10 @@ spec:
                           description: 'Replicas to keep: a count, or a percentage, which is rounded up.'
                           x-kubernetes-int-or-string: true
                           maxLength: 16
+                          pattern: ^([0-9]{1,6}|(100|[0-9]{1,2})%)$
                           x-kubernetes-validations:
-                          - rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches("^([0-9]{1,6}|(100|[0-9]{1,2})%)$")'
+                          - rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self < '':'' &&
+                              (!self.endsWith(''%'') || size(self) <= 3 || self == ''100%'')'
                             message: must be a count, or a percentage such as 50%
                           default: 1
                     repair:

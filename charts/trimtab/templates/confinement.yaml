@@ -70,8 +70,9 @@ spec:
           hook.clientConfig.?service.?namespace.orValue('') == {{ toJson .Release.Namespace }} &&
           hook.clientConfig.?service.?name.orValue('') == {{ toJson $name }} &&
           hook.rules.all(rule, rule.resources == ['pods'] ? rule.operations == ['CREATE'] :
-            rule.resources in [['leases'], ['rebalancepolicies/status']]))
-      message: Trimtab's webhooks must fail open, lead to its own Service, and see only new pods and its probes
+            rule.resources in [['leases'], ['rebalancepolicies/status']] &&
+            hook.?matchConditions.orValue([]).exists(each, each.expression == 'request.dryRun')))
+      message: Trimtab's webhooks must fail open, lead to its own Service, and see only new pods and dry runs
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

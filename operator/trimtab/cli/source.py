@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from trimtab.cli import options
+from trimtab.kube.captures import Cover
 from trimtab.kube.dumps import Dump
 from trimtab.kube.kinds import EVENTS, collector_paused
 from trimtab.kube.policies import named_policy, read_policy
@@ -37,11 +38,14 @@ class Source:
 
     @cached_property
     def policy(self) -> NamedPolicy:
+        return self.policy_or_that_of(lambda: self._dump.cover)
+
+    def policy_or_that_of(self, read_cover: Callable[[], Cover | None]) -> NamedPolicy:
         if self.policy_file == "-" and "-" in self.files:
             raise InputError("only one of -f and --policy can read standard input")
         if self.policy_file is not None:
             return read_policy(self.policy_file)
-        if self.files and (cover := self._dump.cover) and cover.policy:
+        if self.files and (cover := read_cover()) and cover.policy:
             return named_policy(cover.policy, "the snapshot's policy")
         return NamedPolicy("default", Policy())
 

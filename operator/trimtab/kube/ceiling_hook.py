@@ -1,6 +1,5 @@
 """Gates new pods for their quotas' ceilings and confines them to their flavors' nodes."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -67,10 +66,9 @@ class CeilingHook:
         status = Resource(GROUP, PLURAL, "", policy, "status", VERSION)
         hooks, self._armed_for = self._hooks, None
         hooks.new_edition()
-        is_probe = f"request.dryRun && request.name == {json.dumps(policy)}"
         theirs = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": namespaces}
         hooks.register(
-            hooks.hook("probe", status, "UPDATE", is_probe),
+            hooks.probe(status),
             hooks.hook("quota", Resource("", "pods"), "CREATE", "!has(object.spec.nodeName)")
             | {"namespaceSelector": {"matchExpressions": [theirs]}},
         )

@@ -1,6 +1,7 @@
 """Reads the documents in a YAML or JSON file, within limits."""
 
 import json
+import math
 import re
 import sys
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ MIB = 2**20
 DEEPEST = 100
 MOST_ALIASED_VALUES = 1_000_000
 _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_TAG = "tag:yaml.org,2002:"
 _SPACE = re.compile(r"\s*")
 
 
@@ -86,15 +88,32 @@ def _with_line(message: str, text: str) -> str:
 
 
 class _Loader(yaml.CSafeLoader):
-    """As in kubectl, 22:00 is text and not a number in base 60."""
+    """Gives only what JSON has: keys, dates, 22:00 and .inf are text."""
 
-    def number_or_time(self, node: yaml.ScalarNode) -> Any:
-        return node.value if ":" in node.value else self.construct_yaml_int(node)
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        super().flatten_mapping(node)
+        node.value = [
+            (yaml.ScalarNode(f"{_TAG}str", key.value), value)
+            if isinstance(key, yaml.ScalarNode) and key.tag != f"{_TAG}str"
+            else (key, value)
+            for key, value in node.value
+        ]
+
+    def typed(self, node: yaml.ScalarNode) -> Any:
+        if ":" in (text := self.construct_scalar(node)):
+            return text
+        try:
+            value = yaml.SafeLoader.yaml_constructors[node.tag](self, node)
+        except (LookupError, ValueError):
+            problem = f"{text[:60]!r} is no {node.tag.removeprefix(_TAG)}"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
+        return text if isinstance(value, float) and not math.isfinite(value) else value
 
 
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.number_or_time)
-for _tag in ("value", "merge"):  # A bare = or << that is no key is text too.
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+for _tag in ("int", "float", "bool"):
+    _Loader.add_constructor(f"{_TAG}{_tag}", _Loader.typed)
+for _tag in ("timestamp", "value", "merge"):  # The last two are a bare = or << that is no key.
+    _Loader.add_constructor(f"{_TAG}{_tag}", lambda _, node: node.value)
 
 
 def yaml_documents(text: str, name: str) -> list[Any]:

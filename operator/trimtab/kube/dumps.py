@@ -122,6 +122,7 @@ class Dump:
         self._trimming, self._kindless = trimming, kindless
         self._seen: set[Kind] = set()
         self._kinds_named: set[str] = set()
+        self._misspelt: set[str] = set()
         self._name = ""
         self.cover: captures.Cover | None = None
         self.trimmed: list[captures.Item] = []
@@ -175,7 +176,7 @@ class Dump:
             ) from None
 
     def _documents(self, text: str) -> list[msgspec.Raw]:
-        if is_json(text):
+        if is_json(text) and "\n---" not in text:
             return json_documents(text, self._name)
         if len(text) > LARGEST_YAML:
             raise InputError(f"{self._name} is over {LARGEST_YAML // MIB} MiB of YAML; use -o json")
@@ -211,6 +212,11 @@ class Dump:
             self._keep(kind, meta, raw)
         elif not (head.api_version or enclosing.api_version):
             raise InputError(f"{self._name} holds a {name} with no apiVersion")
+        elif "." not in group and name not in self._misspelt:  # Any custom group has a dot.
+            for known in (each for each in self._kinds.values() if each.name == name):
+                self._misspelt.add(name)
+                text = f"its group is {group!r:.60}, not {known.group!r}"
+                log.warning(f"{self._name}: a {name} is passed over: {text}")
 
     def _add_items(self, head: _Head) -> None:
         if not isinstance(head.items, list | None):

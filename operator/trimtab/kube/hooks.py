@@ -1,6 +1,7 @@
 """Mutating webhooks that this process serves. They fail open."""
 
 import base64
+import json
 import secrets
 import time
 from collections.abc import Callable
@@ -62,6 +63,14 @@ class Hooks:
             ],
             "matchConditions": [{"name": name, "expression": condition}],
         }
+
+    def probe(self, resource: Resource) -> dict[str, Any]:
+        """For dry runs only, by a condition of its own that the chart's confinement looks for."""
+        hook = self.hook(
+            "probe", resource, "UPDATE", f"request.name == {json.dumps(resource.name)}"
+        )
+        hook["matchConditions"].append({"name": "dry-run", "expression": "request.dryRun"})
+        return hook
 
     def _destination(self, path: str) -> dict[str, Any]:
         address = self._address

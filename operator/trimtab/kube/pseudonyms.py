@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from trimtab.kube.captures import Cover, Item
+from trimtab.kube.kinds import FLAVORS, KINDS, POD_GROUPS, QUOTAS
 from trimtab.kube.rules import IN_TREE_DRIVERS
 from trimtab.model import names
 from trimtab.model.record import BackOff, Ledger, Record, Spent
@@ -22,7 +23,7 @@ _WORD = re.compile(r"[^-./_:, ]+")
 _AMOUNTS = {"requests", "limits", "overhead", "allocatable", "capacity", "allocatedResources"}
 _AMOUNTS |= {"min", "max"}
 _AS_THEY_ARE = _AMOUNTS | {
-    *("apiVersion", "kind", "operator", "effect", "protocol", "medium", "restartPolicy", "type"),
+    *("kind", "operator", "effect", "protocol", "medium", "restartPolicy", "type"),
     *("phase", "qosClass", "whenUnsatisfiable", "nodeAffinityPolicy", "nodeTaintsPolicy"),
     *("preemptionPolicy", "podManagementPolicy", "unhealthyPodEvictionPolicy", "accessModes"),
     *("minAvailable", "maxUnavailable", "maxSurge", "creationTimestamp", "deletionTimestamp"),
@@ -41,7 +42,9 @@ _KNOWN_KEYS = {
     *(names.HOSTNAME, *names.CURRENT_LABEL, *names.LEGACY_LABEL, *names.AUTOSCALER_TAINTS),
     *(names.TEMPLATE_HASH, "rollouts-pod-template-hash", "controller-revision-hash"),
     *(names.APP_NAME, names.POD_GROUP, "kubernetes.io/metadata.name", "metadata.name"),
+    *("node.kubernetes.io/unschedulable", "node.kubernetes.io/unreachable"),
 }
+_KNOWN_GROUPS = {kind.group for kind in (*KINDS, *QUOTAS, *POD_GROUPS, FLAVORS)}
 _CONDITIONS = ("Ready", "PodScheduled", "DisruptionTarget", "PodResizePending")
 _KNOWN_TEXT = {
     "schedulerName": {"default-scheduler"},
@@ -100,8 +103,10 @@ class _Renamer:
         return _WORD.sub(lambda word: self._words.setdefault(word[0], ""), text)
 
     def _key(self, key: str) -> str:
-        own = key.startswith(("trimtab.dev/", *names.PASSING_TAINT_PREFIXES))
-        return key if own or key in _KNOWN_KEYS or key in self._resources else self._name(key)
+        if key.startswith("trimtab.dev/") or key in _KNOWN_KEYS or key in self._resources:
+            return key
+        prefix = next(filter(key.startswith, names.PASSING_TAINT_PREFIXES), "")
+        return prefix + self._name(key.removeprefix(prefix))
 
     def _value(self, key: str, value: str) -> str:
         counts = key in (names.PROTECT, names.EMPTIED) or (key, value) == (
@@ -112,6 +117,8 @@ class _Renamer:
 
     def of(self, value: Any, field: str = "", key: str = "") -> Any:
         """`key` is that of the label or taint which a value belongs to."""
+        if field == "apiVersion" and isinstance(value, str):
+            return value if value.rpartition("/")[0] in _KNOWN_GROUPS else self._name(value)
         if field in _AS_THEY_ARE or not isinstance(value, str | list | tuple | dict):
             return value
         if field == "conditions":

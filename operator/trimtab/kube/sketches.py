@@ -42,7 +42,8 @@ class _Host(_Entry, frozen=True):
     def node(self, zone: str = "") -> Node:
         labels = self.labels | ({names.ZONE: zone} if zone else {})
         taints = tuple(Taint(each.key, each.effect, each.value or "") for each in self.taints)
-        return Node(self.name, labels, {}, self.amounts(), taints)
+        stated = dict.fromkeys(self.resources.keys() & {"pods"}, 0)  # Even if that is 0.
+        return Node(self.name, labels, {}, stated | dict(self.amounts()), taints)
 
 
 class _Node(_Host, frozen=True):
@@ -80,6 +81,7 @@ class Sketches:
         self.zones: list[str] = []
         dump = Dump(sources, more_kinds=[kinds.DAEMON_SETS], kindless=self._take)
         self.objects += dump.objects
+        self.cover = dump.cover
         for twin in _twins(self.objects, self.machines):
             raise InputError(f"{twin} is there twice")
 

@@ -53,16 +53,14 @@ class Webhook:
 
     def _register(self, owners: list[str]) -> None:
         self._hooks.new_edition()
-        lease, hook = self._lease.resource, self._hooks.hook
-        is_probe = f"request.dryRun && request.name == {json.dumps(lease.name)}"
-        hooks = [hook("probe", lease, "UPDATE", is_probe)]
+        hooks = [self._hooks.probe(self._lease.resource)]
         hooks[0]["objectSelector"] = {"matchLabels": {_PROBE: "true"}}
         if owners:
             is_theirs = (
                 "has(object.metadata.ownerReferences) && "
                 f"object.metadata.ownerReferences.exists(owner, owner.uid in {json.dumps(owners)})"
             )
-            hooks.append(hook("gate", Resource("", "pods"), "CREATE", is_theirs))
+            hooks.append(self._hooks.hook("gate", Resource("", "pods"), "CREATE", is_theirs))
         self._hooks.register(*hooks)
 
     def _marked(self) -> str | None:

@@ -4,9 +4,7 @@ import click
 
 from trimtab.cli import options
 from trimtab.cli.source import Source, with_source
-from trimtab.kube.policies import read_policy
 from trimtab.kube.sketches import Sketches
-from trimtab.model.policy import Policy
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.design.briefs import brief_of
 from trimtab.planning.design.designer import design
@@ -28,8 +26,8 @@ def place(source: Source, output: str) -> None:
     -f also takes manifests and short lists. If they hold no workload, those of the live cluster are
     placed. Exits with 3 if the demands cannot be met.
     """
-    policy = read_policy(source.policy_file).spec if source.policy_file else Policy()
     given = Sketches(source.files)
+    policy = source.policy_or_that_of(lambda: given.cover).spec
     cluster = own = Snapshot.of(given.objects, 0)
     if not (own.owners or own.pods):
         from trimtab.kube.cluster import LiveCluster

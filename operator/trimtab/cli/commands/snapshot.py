@@ -11,6 +11,7 @@ from trimtab.cli.source import Source, with_source
 from trimtab.kube.captures import FORMAT_VERSION, Cover, lines_of
 from trimtab.kube.dumps import Dump
 from trimtab.kube.kinds import collector_paused
+from trimtab.kube.policies import named_policy
 from trimtab.kube.pseudonyms import anonymized
 from trimtab.report.data import policy_document
 
@@ -37,5 +38,8 @@ def snapshot(source: Source, anonymize: bool) -> None:
             cover, items = capture(options.connect(source.kubeconfig, source.context))
         cover = replace(cover, policy=policy or cover.policy)
         if anonymize:
+            if cover.policy:
+                whole = policy_document(named_policy(cover.policy, "the snapshot's policy"))
+                cover = replace(cover, policy=whole)
             cover, items = anonymized(cover, items)
     sys.stdout.buffer.writelines(lines_of(cover, items))

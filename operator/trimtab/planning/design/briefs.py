@@ -9,6 +9,7 @@ from msgspec import structs
 from trimtab.model import names
 from trimtab.model.design import Brief, Ceiling, Demand, Machine, Runs, Survives
 from trimtab.model.errors import InputError
+from trimtab.model.forms import has_form
 from trimtab.model.goals import BalanceSettings, PackSettings, SurviveSettings
 from trimtab.model.objects import Node, Owner, OwnerRef, Pod
 from trimtab.model.policy import Policy
@@ -72,7 +73,8 @@ def _check_size(pods: int, nodes: Sequence[Node], machines: Sequence[Machine]) -
 
 
 def fresh(model: Node, name: str, zone: str = "") -> Node:
-    labels = {**model.labels, names.HOSTNAME: name, **({names.ZONE: zone} if zone else {})}
+    host = model.labels.get(names.HOSTNAME, name) if name == model.name else name
+    labels = {**model.labels, names.HOSTNAME: host, **({names.ZONE: zone} if zone else {})}
     taints = tuple(taint for taint in model.taints if not taint.passing)
     return Node(name, labels, {}, {"pods": _USUAL_PODS, **model.allocatable}, taints)
 
@@ -116,7 +118,10 @@ def _demands(brief: Brief, policy: Policy) -> Iterator[Demand]:
     goals = policy.listed(SurviveSettings)
     for title, pods in brief.workloads.items():
         yield Runs(title, size := len(pods))
-        if not goals and (least := asked_of(pods[0], 0, size)):
+        asked = pods[0].annotations.get(names.MIN_SURVIVORS, "0").strip()
+        if not has_form(asked, "count or percentage"):
+            raise InputError(f"{title}: {names.MIN_SURVIVORS} is no count or percentage")
+        if least := asked_of(pods[0], 0, size):
             yield Survives(title, names.HOSTNAME, least)
         for goal in goals:
             if least := survivors_of(pods[0], goal, size):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from trimtab.model.design import Brief, Ceiling, Demand, Design, Runs, Survives
-from trimtab.model.errors import TrimtabError
+from trimtab.model.errors import InputError, TrimtabError
 from trimtab.model.goals import BalanceSettings, GoalEntry, SurviveSettings
 from trimtab.model.objects import Node, Pod
 from trimtab.model.policy import Policy
@@ -19,7 +19,7 @@ from trimtab.planning.deadline import Deadline
 from trimtab.planning.design.briefs import demands_of
 from trimtab.planning.design.conflicts import smallest_conflict
 from trimtab.planning.design.fleets import FleetSearch
-from trimtab.planning.design.trial import Seats, Trial
+from trimtab.planning.design.trial import Seats, Trial, room_on
 from trimtab.planning.goals import goals_of
 from trimtab.planning.history import History
 from trimtab.planning.problem import Problem
@@ -32,6 +32,10 @@ def design(brief: Brief, policy: Policy) -> Design:
         Deadline(seconds(policy.limits.max_planning_time)),
         demands_of(brief, policy),
     )
+
+    for node in brief.nodes:
+        for resource in -room_on(node, brief, ()):
+            raise InputError(f"the DaemonSets ask for more {resource} than node {node.name} has")
 
     def on_nodes(some: Sequence[Demand]) -> bool | None:
         trial = Trial(brief, brief.nodes, some)

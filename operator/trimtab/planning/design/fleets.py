@@ -10,7 +10,7 @@ from trimtab.model.design import Brief, Demand, Fleet, Runs, Survives
 from trimtab.model.objects import Node, Pod
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.design.briefs import MOST_NODES, fresh
-from trimtab.planning.design.trial import Seats, Trial, capped, daemons_on
+from trimtab.planning.design.trial import Seats, Trial, room_on
 from trimtab.planning.ilp import Program
 from trimtab.planning.quota.usage import asks
 from trimtab.scheduling.nodes import node_objection
@@ -18,27 +18,23 @@ from trimtab.scheduling.nodes import node_objection
 _PROPOSALS = 60
 _BRANCHES = 2_000
 _GROWTH = 1.04
+_ALL_TYPES_FROM = 2
 
 
 class FleetSearch:
     def __init__(self, brief: Brief, demands: Sequence[Demand], deadline: Deadline) -> None:
         self._brief, self._demands, self._deadline = brief, demands, deadline
         self._prices = [each.price or 1 for each in brief.machines]
-        self._rooms = [self._room_of(each.model) for each in brief.machines]
+        rooms = [room_on(each.model, brief, demands) for each in brief.machines]
+        self._rooms = [Counter[str]() if -room else room for room in rooms]
         self._pods = {
             d.workload: brief.workloads[d.workload] for d in demands if isinstance(d, Runs)
         }
         self._hosts = {title: self._hosts_of(pods[0]) for title, pods in self._pods.items()}
         self._program = Program()
-        self._counts = [self._program.variable(MOST_NODES) for _ in brief.machines]
+        self._counts = [self._program.variable(MOST_NODES * bool(room)) for room in self._rooms]
         self._program.require(dict.fromkeys(self._counts, 1), at_most=MOST_NODES)
         self._require_room()
-
-    def _room_of(self, model: Node) -> Counter[str]:
-        room = Counter(capped(model, self._demands).allocatable)
-        for pod in daemons_on(model, self._brief):
-            room.subtract({**pod.requests, "pods": 1})
-        return +room
 
     def _hosts_of(self, pod: Pod) -> frozenset[int]:
         def admits(model: Node) -> bool:
@@ -61,11 +57,13 @@ class FleetSearch:
                     supply = {m: self._rooms[m][name] / unit for m in hosts}
                     self._program.require(supply, at_least=total / unit - 1e-9)
         most: dict[str, int] = defaultdict(lambda: MOST_NODES**2)
+        own_zones = {each.model.topology(names.ZONE) for each in self._brief.machines}
+        zones = len(self._brief.zones or own_zones - {None})
         for each in (each for each in self._demands if isinstance(each, Survives)):
             if each.workload in self._pods:
                 size = len(self._pods[each.workload])
                 most[each.workload] = min(most[each.workload], losable := size - each.least)
-                if each.key == names.ZONE and losable * len(self._brief.zones) < size:
+                if each.key == names.ZONE and losable * zones < size:
                     self._program.require({}, at_least=1)
         for title, pods in self._pods.items():
             asked = {**pods[0].requests, "pods": 1}.items()
@@ -109,7 +107,7 @@ class FleetSearch:
         return Fleet(chosen, price, bound), self.nodes_of(best[0]), best[1]
 
     def _grown(self, counts: list[int]) -> tuple[list[int], Seats] | None:
-        """Some fleet that works: more of the same, faster and faster."""
+        """Some fleet that works: more of the same, faster and faster, and soon of every type."""
         factor = 1.0
         while sum(grown := [math.ceil(n * factor) for n in counts]) <= MOST_NODES:
             trial = Trial(self._brief, self.nodes_of(grown), self._demands)
@@ -120,6 +118,8 @@ class FleetSearch:
                 break
             while [math.ceil(n * factor) for n in counts] == grown:
                 factor *= _GROWTH if factor < 1.3 else 1.25
+            if factor > _ALL_TYPES_FROM:
+                counts = [n or int(bool(room)) for n, room in zip(counts, self._rooms, strict=True)]
         return None
 
     def _price(self, counts: Sequence[int]) -> float:

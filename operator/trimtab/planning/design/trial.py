@@ -34,6 +34,14 @@ def daemons_on(node: Node, brief: Brief) -> list[Pod]:
     return [structs.replace(pod, uid=f"{pod.uid}/{node.name}", node=node.name) for pod in admitted]
 
 
+def room_on(node: Node, brief: Brief, demands: Iterable[Demand]) -> Counter[str]:
+    """What the DaemonSets leave. It is below 0 where they do not fit."""
+    room = Counter(capped(node, demands).allocatable)
+    for pod in daemons_on(node, brief):
+        room.subtract({**pod.requests, "pods": 1})
+    return room
+
+
 def capped(node: Node, demands: Iterable[Demand]) -> Node:
     """A ceiling is a smaller node."""
     sizes = dict(node.allocatable)
@@ -50,13 +58,14 @@ class Trial:
         self._nodes = [capped(node, demands) for node in nodes]
         daemons = [pod for node in nodes for pod in daemons_on(node, brief)]
         self.snapshot = Snapshot.of([*self._nodes, *daemons, *self._pods, *brief.namespaces], 0)
-        self._most: dict[str, list[tuple[str, int]]] = defaultdict(list)
+        self._most: dict[str, dict[str, int]] = defaultdict(dict)
         """By workload, how many of its pods a domain of some key may hold."""
         for each in demands:
             if isinstance(each, Survives) and each.workload in titles:
                 losable = len(brief.workloads[each.workload]) - each.least
-                self._most[each.workload].append((each.key, losable))
-        self.impossible = False
+                most = self._most[each.workload]
+                most[each.key] = min(losable, most.get(each.key, losable))
+        self.impossible = any(-room_on(node, brief, demands) for node in nodes)
         """Whether a failure has been proved."""
 
     def seats(self, deadline: Deadline) -> Seats | None:
@@ -86,7 +95,7 @@ class Trial:
             )
 
         def place(pod: Pod) -> bool:
-            objection, rules = filter_for(pod, placement), self._most.get(_title(pod), ())
+            objection, rules = filter_for(pod, placement), self._most[_title(pod)].items()
             nodes = [self.snapshot.nodes[given[pod.uid]]] if given else self._nodes
             for node in sorted(nodes, key=lambda node: -appeal(pod, node)):
                 domains = {(_title(pod), key, node.topology(key)): most for key, most in rules}
@@ -124,7 +133,7 @@ class Trial:
         for group in groups:
             arriving = model.net[group.index]
             model.program.require({v: 1 for each in arriving.values() for v in each}, group.size)
-            for key, most in self._most.get(_title(group.sample), ()):
+            for key, most in self._most[_title(group.sample)].items():
                 by_domain: dict[str | None, dict[int, float]] = defaultdict(dict)
                 for node, terms in arriving.items():
                     by_domain[census.nodes[node].topology(key)] |= terms
