@@ -68,7 +68,7 @@ STEPS = [(story, step) for story in STORIES for step in STORIES[story].steps]
 
 
 def cases():
-    """The first 20 n have each fault at n steps. By default, a few quick faults at one."""
+    """Each fault has a turn before any has another. By default, a few quick faults at one."""
     wanted, dice = int(os.environ.get("TRIMTAB_TEST_FAULTS", "0")), random.Random(0)
     steps = {name: dice.sample(STEPS, len(STEPS)) for name in faults.NAMES}
     every = [(name, *steps[name][turn]) for turn in range(len(STEPS)) for name in faults.NAMES]

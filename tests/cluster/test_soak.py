@@ -40,8 +40,10 @@ def test_memory_stays_flat_and_evictions_end_with_the_churn(stage, policies, fig
         execution={"readyTimeout": "10s"},
     )
     operator, memory, end = Operator(stage), [], time.monotonic() + SECONDS
+    os.set_blocking((log := operator.process.stderr).fileno(), False)
 
     while time.monotonic() < end:
+        assert b"Traceback" not in (log.read() or b"")  # A full pipe would stall it.
         churn(stage, dice, nodes, len(memory))
         time.sleep(dice.uniform(0.5, min(6, SECONDS / 6)))
         memory.append(operator.metric("process_resident_memory_bytes") // 2**20)
