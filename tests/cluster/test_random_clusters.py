@@ -32,7 +32,8 @@ def count(figures, how, run):
     figures.update({f"{how}: {result}": number for result, number in results.items()})
 
 
-@pytest.mark.parametrize("seed", range(CLUSTERS))
+# In cluster 5, the first wave makes a bystander of a pod that is to move later.
+@pytest.mark.parametrize("seed", sorted({*range(CLUSTERS), 5}))
 def test_the_outcome_is_the_plan_and_a_second_run_is_idle(stage, figures, seed):
     apps, spec = staged(stage, seed)
     expected = promises.seats(stage)

@@ -74,7 +74,8 @@ def test_the_filters_agree_with_kube_scheduler(stage, figures, seed):
     assert len(objections) > 3
 
 
-@pytest.mark.parametrize("seed", range(CLUSTERS // 4))
+# Cluster 14 has a spread rule with an empty selector.
+@pytest.mark.parametrize("seed", sorted({*range(CLUSTERS // 4), 14}))
 def test_beside_nominated_pods_they_err_only_towards_no(stage, figures, seed):
     for objection, accepted, case in compare(stage, seed, nominees=3):
         figures["oracle, with nominees: verdicts"] += 1

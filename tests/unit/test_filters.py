@@ -53,6 +53,14 @@ def test_finished_pods_hold_nothing_but_terminating_and_nominated_ones_do():
     assert accepting(zones("abc"), items, terminating(App("going", {"b": 1}, cpu=8))) == "a"
 
 
+def test_an_empty_spread_selector_counts_only_nominees():
+    items = objects(App("bound", {"a": 2}), App("next", {"": 1}))
+    named(items, "next-0")["status"]["nominatedNodeName"] = "c"
+    rule = spread_rule("any", ZONE) | {"labelSelector": {}}
+
+    assert accepting(zones("abc"), items, pod=spreading(rule)) == "ab"
+
+
 @pytest.mark.parametrize(("operator", "nodes"), [("Gt", "b"), ("Lt", "a")])
 def test_numeric_tolerations(operator, nodes):
     values = {"a": "900", "b": "990", "c": "high"}

@@ -1,7 +1,7 @@
 """Replays waves on a snapshot, trusting nothing that the search or the solver worked out."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from trimtab.model.objects import Pod
@@ -34,14 +34,14 @@ class Replay:
     """Of each wave before that one."""
 
 
-def replay(problem: Problem, waves: Sequence[Wave]) -> Replay:
+def replay(problem: Problem, waves: Sequence[Wave], excused: Collection[Reason] = ()) -> Replay:
     snapshot, result = problem.census.snapshot, Replay()
     placement, meters = problem.census.placement.copy(), dict[Want, Meter]()
     failed = {pod.uid: pod for pod in problem.census.extras.failed}
     for wave in waves:
         pods = [placement.pods.get(m.pod.uid) or failed.pop(m.pod.uid, None) for m in wave.moves]
         for move, pod in zip(wave.moves, pods, strict=True):
-            result.objections += _to_move(problem, pod, move)
+            result.objections += _to_move(problem, pod, move, excused)
         if len({move.pod.uid for move in wave.moves}) < len(wave.moves):
             result.objections.append(Objection("a wave evicts one pod twice"))
         if result.objections:
@@ -82,12 +82,15 @@ def to_limits(allowance: Allowance, moves: Sequence[Move]) -> Iterator[Objection
             yield Objection(f"{count} evictions in {cap[1]} are more than limits.{cap[0]} allows")
 
 
-def _to_move(problem: Problem, pod: Pod | None, move: Move) -> Iterator[Objection]:
+def _to_move(
+    problem: Problem, pod: Pod | None, move: Move, excused: Collection[Reason]
+) -> Iterator[Objection]:
     if pod is None or pod.node != move.source:
         yield Objection(f"{move.pod.key} is no longer on {move.source}")
         return
     for refusal in problem.refusals.get(move.pod.uid, ()):
-        yield Objection(f"{refusal.pod}: {refusal.message}", refusal.reason in PASSING)
+        if refusal.reason not in excused:
+            yield Objection(f"{refusal.pod}: {refusal.message}", refusal.reason in PASSING)
     group = problem.census.group_of[pod.uid]
     if move.target == move.source and group.heir == group.index:
         yield Objection(f"{move.pod.key} would stay on {move.source}")

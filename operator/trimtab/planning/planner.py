@@ -9,6 +9,7 @@ from trimtab.model.goals import QuotaSettings
 from trimtab.model.plan import Cut, GoalScore, Move, Plan, RankScore, Wave
 from trimtab.model.policy import Policy
 from trimtab.model.quotas import QuotaTree
+from trimtab.model.refusal import Reason
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
 from trimtab.planning.bounds import Rank
@@ -136,12 +137,16 @@ def recheck(
         if not (tree := _quota_tree(snapshot, policy)):
             return [Objection("the quotas are gone")]
         return list(recheck_reclaim(reclaim, snapshot, tree, policy, history))
-    result = replay(problem := problem_for(waves, snapshot, policy, history), waves)
+    problem = problem_for(waves, snapshot, policy, history)
+    # Earlier waves can make a bystander of a pod. While the gain is as planned, its move stands.
+    result = replay(problem, waves, excused={Reason.BYSTANDER})
     if result.objections:
         return result.objections
     gain = total(result.gains)
     if all(len(w.gain) == len(gain) for w in waves) and gain == total([w.gain for w in waves]):
         return []
+    if saved and (objections := replay(problem, waves).objections):
+        return objections
     if saved and gain > (0,) * len(gain):
         return list(to_idle_moves(problem, waves))
     return [Objection("the moves no longer gain what was planned")]

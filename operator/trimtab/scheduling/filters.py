@@ -158,11 +158,17 @@ def _spread(pod: Pod, rule: SpreadRule, placement: Placement) -> Filter:
     # Nominees add to their domain, but the scheduler does not let them raise the minimum.
     counts.update([domains.get(other.nominated_node) for other in counted if not other.node])
     itself = selects(as_term(rule, pod.namespace), pod, placement.snapshot)
+    # `{}` counts no bound pod, but it does count this one and those nominated for the node.
+    selects_all = rule.selector is not None and not rule.selector.requirements
 
     def objection(node: Node) -> str | None:
         if key not in node.labels:
             return f"no {key} label for its spread rule"
-        if counts[node.labels[key]] + itself - least > rule.max_skew:
+        skew = counts[node.labels[key]] + itself - least
+        if selects_all:
+            nominees = (other for other in placement.on(node).values() if not other.node)
+            skew = 1 + sum(other.namespace == pod.namespace for other in nominees)
+        if skew > rule.max_skew:
             return f"its spread rule on {key}"
         return None
 
@@ -173,7 +179,7 @@ def order_matters(first: Pod, second: Pod, snapshot: Snapshot) -> bool:
     """Whether one of two pods may pass the filters only before, or only after, the other."""
 
     def watches(pod: Pod, other: Pod) -> bool:
-        spread: Iterable[PodTerm] = (as_term(r, pod.namespace) for r in pod.rules.hard_spread)
+        spread = (PodTerm("", rule.selector, (pod.namespace,)) for rule in pod.rules.hard_spread)
         return any(selects(term, other, snapshot) for term in (*pod.rules.affinity, *spread))
 
     return watches(first, second) or watches(second, first)
