@@ -53,7 +53,10 @@ def test_dumps(seed, tmp_path):
         goals = [{"quota": {}}]
     rules = parse_policy(policy(goals=goals + random_goals(dice)))
 
-    for _ in range(TRIES):
+    # Most damage is refused, so go on until some has reached the planner.
+    for tried in range(5 * TRIES):
+        if planned and tried >= TRIES:
+            break
         path = damaged({"kind": "List", "items": items}, dice, tmp_path / "dump")
         with suppress(InputError):
             planned += bool(shown(read_snapshot([path], NOW), rules))

@@ -57,6 +57,14 @@ def test_one_large_pod_goes_rather_than_two_small_ones():
     assert displaced(made) == {"a-large": 1}
 
 
+def test_a_gang_may_have_a_member_that_asks_for_nothing():
+    gang = app("b-work", {"": 1}, 2, "g"), app("b-lead", {"": 1}, 0, "g"), pod_group("b", "g", 2)
+
+    made = plan(node("n"), app("a-web", {"n": 4}, 2), *gang, goals=HALVES)
+
+    assert (displaced(made), started(made)) == ({"a-web": 1}, {"b-work": 1, "b-lead": 1})
+
+
 def test_a_pod_beyond_its_teams_min_claims_nothing():
     assert not plan(node("n"), app("a-web", {"n": 8}), app("b-big", {"": 1}, 5), goals=HALVES).moves
 

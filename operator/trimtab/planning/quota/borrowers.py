@@ -59,7 +59,8 @@ def _scarce(claims: Claims, problem: Problem, group: Group) -> set[str]:
     pod, capacity = group.sample, problem.capacity
     leaf = claims.tree.leaf_of[pod.namespace]
     asked = {name: asks(pod, name) for name in claims.tree.guaranteed if asks(pod, name)}
-    count = min(group.size, *(-claims.used.surplus(leaf, r) // each for r, each in asked.items()))
+    owed = (-claims.used.surplus(leaf, name) // each for name, each in asked.items())
+    count = min([group.size, *owed])
     scarce = {name for _, name in claims.admitted.overshoots([pod] * max(1, count)) if pod.held}
     scarce &= asked.keys()
     # What other nodes have to spare, a team that loses it here can have again there.
