@@ -3,7 +3,7 @@ import json
 import pytest
 
 from support.command import trimtab
-from support.dumps import objects, routes, snapshot
+from support.dumps import failed_copy, named, objects, routes, snapshot
 from support.manifests import (
     ZONE,
     App,
@@ -17,6 +17,7 @@ from support.manifests import (
 )
 from support.quotas import app, quota, root, team
 from trimtab.kube.policies import parse_policy
+from trimtab.model.errors import InputError
 from trimtab.model.what_if import WhatIf
 from trimtab.planning.planner import make_plan
 from trimtab.planning.what_if.impact import try_out
@@ -102,6 +103,13 @@ def test_a_workload_scales_from_and_to_any_size(before, replicas):
     impact, made = tried(zones("ab"), App("web", before), scale=[("deploy/web", replicas)])
 
     assert (made.pods, made.moves, made.refusals, impact.harmful) == (replicas, [], (), False)
+
+
+def test_a_workload_known_only_by_a_failed_pod_cannot_be_scaled():
+    dead = failed_copy(named(objects(App("web", {"a": 1})), "web-0"), "dead")
+
+    with pytest.raises(InputError, match="neither a pod nor a template"):
+        tried(zones("ab"), dead, scale=[("deploy/web", 2)])
 
 
 def test_a_ceiling_holds_new_replicas():

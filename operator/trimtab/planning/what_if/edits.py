@@ -110,7 +110,7 @@ def _dropped(workload: Workload) -> Sequence[Pod]:
 def _newcomers(snapshot: Snapshot, workload: Workload) -> Iterator[Pod]:
     if workload.pods:
         model = _unborn(replacement_for(workload.pods[0], snapshot.owner_of(workload.pods[0])))
-    elif template := (owner := workload.owners[0]).template:
+    elif workload.owners and (template := (owner := workload.owners[0]).template):
         model = Pod(
             workload.namespace,
             "",
