@@ -4,8 +4,10 @@ import pytest
 
 from support.dumps import after, named, objects, obstacles, plan, routes, snapshot
 from support.manifests import HOST, ZONE, App, node, policy, taint
+from support.quotas import GPU
 from trimtab.kube.policies import parse_policy
 from trimtab.planning import search
+from trimtab.planning.history import History
 from trimtab.planning.planner import make_plan
 
 PACK = [{"pack": {}}]
@@ -85,6 +87,17 @@ def test_a_node_that_is_past_the_limit_already_is_not_relieved():
     goals = [{"pack": {"maxUtilization": {"cpu": 50}}}]
 
     assert not plan(nodes("a", "b"), App("web", {"a": 7, "b": 1}, 1), goals=goals).moves
+
+
+@pytest.mark.parametrize("room", [{}, {GPU: "0"}])
+def test_a_node_that_lost_its_devices_in_mid_run_is_emptied(room):
+    fleet = node("a", room=room), node("b", room={GPU: "8"})
+    train = App("train", {"a": 2}, container={"resources": {"requests": {GPU: "1"}}})
+    goals = [{"pack": {"maxUtilization": {GPU: 90}}}]
+
+    made = plan(*fleet, train, goals=goals, history=History(filled={"a"}))
+
+    assert [move.reason for move in made.moves] == [f"pack: a has no {GPU} to allocate"] * 2
 
 
 def test_small_nodes_go_if_that_leaves_fewer(either_search):

@@ -44,7 +44,9 @@ class Reasons:
                 for node in (source, source if target is None else target):
                     if after.outside[node] < before.outside[node]:
                         found, resource = self._census.nodes[node], before.bound.resource
-                        share = before.load[node] / found.allocatable[resource]
+                        if not (size := found.allocatable.get(resource)):
+                            return f": {found.name} has no {resource} to allocate"
+                        share = before.load[node] / size
                         return f": {found.name} has {share:.0%} of its {resource} requested"
             case _, OccupancyMeter() as after if (
                 after.bound.prices[source] and not after.counts[source]
