@@ -1,6 +1,6 @@
 import pytest
 
-from support.dumps import NOW, STARTED, named, objects, plan, reasons
+from support.dumps import NOW, STARTED, named, objects, plan, reasons, snapshot
 from support.manifests import (
     ZONE,
     App,
@@ -13,8 +13,10 @@ from support.manifests import (
     spreading,
     zones,
 )
+from trimtab.model.policy import Policy
 from trimtab.model.record import Record
 from trimtab.planning.history import History
+from trimtab.planning.protection import Protection
 
 CRITICAL = {"priorityClassName": "system-node-critical"}
 SCRATCH = {"volumes": [{"name": "scratch", "emptyDir": {}}]}
@@ -236,3 +238,15 @@ def test_a_balanced_workload_is_not_moved_for_anothers_wide_selector():
     owner = App("owner", {"a": 3}, kind="Pod", pod=wide, **shop)
 
     assert why_it_stays(owner, App("web", {"a": 1, "b": 1}, **shop)) == {"Bystander"}
+
+
+def test_a_starting_pod_is_not_judged_like_its_twin_that_has_no_node():
+    items = objects(zones("ab"), App("web", {"": 1, "a": 1}))
+    for name in ("web-0", "web-1"):
+        named(items, name)["status"] = {"phase": "Pending", "startTime": STARTED}
+    cluster = snapshot(items)
+    protection = Protection(cluster, Policy(), History(), reclaiming=True)
+
+    found = [[each.reason for each in protection.refusals(pod)] for pod in cluster.pods]
+
+    assert found == [[], ["Unavailable"]]

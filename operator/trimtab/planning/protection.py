@@ -23,6 +23,7 @@ Grounds = Iterator[tuple[Reason, str]]
 
 _CRITICAL_PRIORITY = 2_000_000_000
 _CRITICAL_CLASSES = ("system-node-critical", "system-cluster-critical")
+_ANY_PLAIN_NODE = "*"  # Not "", which stands for no node.
 
 
 class Protection:
@@ -69,7 +70,7 @@ class Protection:
             pod,
             name="",
             uid="",
-            node="" if pod.node in self._plain_nodes else pod.node,
+            node=_ANY_PLAIN_NODE if pod.node in self._plain_nodes else pod.node,
             started=0 if aged else pod.started,
             ready_since=0 if ready else pod.ready_since,
         )
