@@ -112,6 +112,15 @@ def test_a_workload_known_only_by_a_failed_pod_cannot_be_scaled():
         tried(zones("ab"), dead, scale=[("deploy/web", 2)])
 
 
+@pytest.mark.filterwarnings("error")
+def test_losing_every_node_prints_no_warning():
+    spec = {"goals": [{"makeRoom": {}}]}
+
+    impact, made = tried(zones("a"), App("web", {"a": 2}), spec=spec, lose_zones=["a"])
+
+    assert (len(impact.unplaced), made.moves) == (2, [])
+
+
 def test_a_ceiling_holds_new_replicas():
     spec = {"goals": quota(root(8, team("a", 2, 3)), enforceMax=True)}
 

@@ -30,7 +30,7 @@ class Capacity:
     @cached_property
     def typical(self) -> NDArray[np.float64]:
         """By resource, the size of an average node."""
-        return np.asarray(self.size.mean(axis=1))
+        return np.asarray(self.size.mean(axis=1)) if self.size.size else np.ones(len(self.size))
 
     @cached_property
     def bulk(self) -> Mapping[int, float]:
