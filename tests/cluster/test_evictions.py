@@ -4,7 +4,7 @@ import pytest
 
 from support.control_plane import eventually
 from support.manifests import App, resource, selecting, zones
-from support.proxy import DRY_RUN, EVICTION, LOSE_ANSWER
+from support.proxy import DRY_RUN, EVICTION, HOLD_BACK, LOSE_ANSWER
 from support.stage import PODS
 
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
@@ -79,6 +79,17 @@ def test_a_server_error_that_evicted_nothing_is_tried_again(stage, proxy):
     proxy.before(EVICTION, lambda path: (503, {}, b"upstream connect error"))
 
     assert stage.run().results == ["Landed"]
+
+
+def test_while_an_eviction_may_still_arrive_no_run_takes_a_second_replica(stage, proxy):
+    stage.set_up(zones("ab"), App("web", {"a": 2}))
+    proxy.before(EVICTION, lambda path: HOLD_BACK)
+    proxy.before(EVICTION, lambda path: (429, {}, b'{"message": "not now"}'))
+
+    assert stage.run().results == ["Refused"]
+
+    plan = stage.plan().json
+    assert (plan["moves"], {each["reason"] for each in plan["refusals"]}) == ([], {"BackOff"})
 
 
 def full_pair(stage):

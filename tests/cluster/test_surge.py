@@ -7,7 +7,7 @@ import pytest
 from support.command import finish
 from support.control_plane import eventually
 from support.manifests import App, node, zones
-from support.proxy import DRY_RUN, EVICTION
+from support.proxy import DRY_RUN, EVICTION, HOLD_BACK
 from support.stage import PODS, is_ready
 
 PACK = [{"pack": {}}]
@@ -72,6 +72,30 @@ def test_if_the_eviction_is_refused_the_old_pod_is_given_back(stage, proxy):
 
     assert (run.results, stage.fewest_ready("solo")) == (["Refused"], 1)
     eventually(lambda: is_back(stage, old), "the old pod alone")
+
+
+def test_an_eviction_that_arrives_after_the_surge_was_undone_fails(stage, proxy):
+    old = lone_replica(stage)
+    proxy.before(EVICTION, lambda _: HOLD_BACK)
+    proxy.before(EVICTION, lambda _: (403, {}, b'{"message": "denied by a webhook"}'), times=10_000)
+
+    assert finish(start(stage)).results == ["Refused"]
+
+    eventually(lambda: is_back(stage, old), "the old pod alone")
+    assert (proxy.deliver_held(), stage.fewest_ready("solo")) == ([409], 1)
+
+
+def test_a_pod_that_something_else_gave_back_is_not_evicted(stage, proxy):
+    old = lone_replica(stage)
+
+    def give_back(path):
+        labels = old["metadata"]["labels"] | {"trimtab.dev/surged": None}
+        stage.call("PATCH", f"{PODS}/{old['metadata']['name']}", {"metadata": {"labels": labels}})
+
+    proxy.before(EVICTION, give_back)
+
+    assert (finish(start(stage)).results, stage.evictions()) == (["Refused"], [])
+    assert stage.fewest_ready("solo") == 1
 
 
 def test_no_surge_begins_if_admission_would_deny_the_eviction(stage, proxy):

@@ -6,7 +6,7 @@ import time
 
 from support.control_plane import RefusedError, eventually, free_port
 from support.manifests import App, resource
-from support.proxy import LOSE_ANSWER
+from support.proxy import HOLD_BACK, LOSE_ANSWER
 from support.stage import LEASES, WEBHOOKS
 
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/default/leases/trimtab"
@@ -40,6 +40,7 @@ class Faults:
         for thread in self.threads:
             thread.join()
         self.proxy.hooks.clear()
+        self.proxy.deliver_held()
         self.stage.kubelets.starts = lambda pod: True
         if self.stage.items(f"{LEASES}?fieldSelector=metadata.name%3Dtrimtab"):
             self._expire_lease()
@@ -78,6 +79,9 @@ class Faults:
 
     def answer_is_lost(self):
         return LOSE_ANSWER
+
+    def request_arrives_late(self):
+        return HOLD_BACK
 
     def token_rotates(self):
         path = self.stage.kubeconfig

@@ -10,19 +10,26 @@ import urllib3
 EVICTION = r"POST .*/eviction\?$"
 DRY_RUN = r"POST .*/eviction\?dryRun"
 LOSE_ANSWER = object()
+HOLD_BACK = object()
+"""The caller is told of a timeout, and the request arrives with `deliver_held`."""
 
 
 class Proxy(ThreadingHTTPServer):
     def __init__(self, plane):
         super().__init__(("127.0.0.1", 0), _Forwarder)
         self.plane, self.hooks, self.lock = plane, [], threading.Lock()
-        self.revoked = None
+        self.revoked, self.held = None, []
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def before(self, pattern, action, skip=0, times=1):
-        """`action` gets the path. It may give LOSE_ANSWER, or a status, headers and body."""
+        """`action` gets the path, and may give LOSE_ANSWER, HOLD_BACK or (code, headers, body)."""
         self.hooks.append({"pattern": pattern, "action": action, "skip": skip, "times": times})
+
+    def deliver_held(self):
+        """Gives the status of each."""
+        held, self.held = self.held, []
+        return [self.plane.send(*request).status for request in held]
 
     def due(self, line):
         with self.lock:
@@ -40,10 +47,13 @@ class _Forwarder(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         line = f"{self.command} {self.path}{'?' * ('?' not in self.path)}"
         verdict = answer = self.server.due(line)(self.path)
+        headers = {name: self.headers[name] for name in ("Authorization", "Content-Type")}
         if self.headers["Authorization"] == self.server.revoked:
             answer = 401, {}, b"Unauthorized"
+        elif verdict is HOLD_BACK:
+            self.server.held.append((self.command, self.path, body, headers))
+            answer = 504, {}, b"Gateway Timeout"
         elif not isinstance(verdict, tuple):
-            headers = {name: self.headers[name] for name in ("Authorization", "Content-Type")}
             try:
                 real = self.server.plane.send(self.command, self.path, body, headers)
             except urllib3.exceptions.HTTPError:

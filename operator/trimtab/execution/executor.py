@@ -1,8 +1,9 @@
 """Carries a plan out wave by wave, and trusts it no further than the live cluster bears it out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import structlog
 from msgspec import structs
@@ -64,6 +65,7 @@ class Executor:
         )
         pack = policy.spec.goal(PackSettings)
         self._hold_seconds = seconds(pack.hold) if pack else 0
+        self._too_late = f"after execution.readyTimeout ({policy.spec.execution.ready_timeout})"
         self._leaving: dict[str, tuple[Pod, float]] = {}
         self._backed_off: set[str] = set()
         self._already_preempted: set[str] | None = None
@@ -203,11 +205,22 @@ class Executor:
         self._leaving.clear()
         for pod, due in leaving:
             log.info("waiting for an evicted pod to terminate", pod=pod.key)
-            while self._clock.monotonic() < due and not self._world.stopped():
-                if not (found := self._cluster.same(pod)) or found.finished:
-                    break
-                self._clock.sleep(SLOWEST_POLL / 2)
+            self._wait(due, partial(self._has_left, pod))
         return bool(leaving)
+
+    def _has_left(self, pod: Pod) -> bool:
+        return not (found := self._cluster.same(pod)) or found.finished
+
+    def _is_no_longer_starting(self, pod: Pod) -> bool:
+        return not (found := self._cluster.same(pod)) or bool(found.ready_since or found.finished)
+
+    def _wait(self, deadline: float, is_over: Callable[[], bool] = lambda: False) -> bool:
+        """False if the deadline comes first, or the process must end."""
+        while not is_over():
+            if self._clock.monotonic() >= deadline or self._world.stopped():
+                return False
+            self._clock.sleep(SLOWEST_POLL / 3)
+        return True
 
     def _run(self, waves: Sequence[Wave], snapshot: Snapshot) -> bool:
         """The first of these. Says whether anything went otherwise than planned."""
@@ -228,7 +241,10 @@ class Executor:
         finally:
             self._attempts += (attempts := run.attempts)
             self._world.observer.attempted(attempts)
-        if (evicted := sum(each.evicted for each in attempts)) < len(pods) and self._custody.held():
+        evicted = sum(each.evicted for each in attempts)
+        if run.in_doubt:  # It stays on the ledger, and no run takes a second replica meanwhile.
+            self._back_off(run.in_doubt.workload, "an eviction got no answer, and may still happen")
+        elif evicted < len(pods) and self._custody.held():
             self._enter(ledger, evicted, self._history.spent)
         for attempt in attempts:
             if attempt.evicted:
@@ -264,18 +280,13 @@ class Executor:
         give_up = self._clock.monotonic() + timeout
         waits = [0]
         for start in filter(self._seating.landing, wave.starts):
-            while (pod := self._cluster.same(start.pod)) and not (pod.ready_since or pod.finished):
+            if not self._wait(give_up, partial(self._is_no_longer_starting, start.pod)):
                 self._halt_if_stopped()
-                if self._clock.monotonic() > give_up:
-                    self._back_off(start.workload, "it did not become Ready in the room reclaimed")
-                    limit = f"execution.readyTimeout ({self._policy.execution.ready_timeout})"
-                    raise _HaltError(Ending.FAILED, f"{start.pod.key} is not Ready after {limit}")
-                self._clock.sleep(SLOWEST_POLL / 4)
+                self._back_off(start.workload, "it did not become Ready in the room reclaimed")
+                raise _HaltError(Ending.FAILED, f"{start.pod.key} is not Ready {self._too_late}")
             workload = snapshot.workload_of(start.pod)
             waits.append(workload.min_ready_seconds if workload else 0)
-        available = self._clock.monotonic() + max(waits)
-        while self._clock.monotonic() < available and not self._world.stopped():
-            self._clock.sleep(SLOWEST_POLL / 4)
+        self._wait(self._clock.monotonic() + max(waits))
 
     def _halt_after(self, run: WaveRun, attempts: Sequence[Attempt]) -> None:
         if run.preemption:
@@ -283,8 +294,7 @@ class Executor:
         self._halt_if_stopped()
         # Where the old pod was not Ready either, or still runs, nothing has been lost.
         for flight in (f for f in run.unavailable if f.move.pod.ready_since is not None):
-            timeout = f"execution.readyTimeout ({self._policy.execution.ready_timeout})"
-            message = f"{flight.move.pod.key} has no Ready replacement after {timeout}"
+            message = f"{flight.move.pod.key} has no Ready replacement {self._too_late}"
             raise _HaltError(Ending.FAILED, message)
         for attempt in attempts:
             if attempt.result is Result.MISSED and not self._world.steerer:

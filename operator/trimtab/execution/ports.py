@@ -39,6 +39,8 @@ class Answer:
     message: str = ""
     retry_after: float = 1
     by_budget: bool = False
+    in_doubt: bool = False
+    """Whether a request that got no clear answer may yet be carried out."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,9 @@ class Cluster(Protocol):
 
     def evict(self, pod: Pod, dry_run: bool) -> Answer:
         """Only ever this very pod, by its uid."""
+
+    def evict_detached(self, pod: Pod) -> Answer:
+        """Only while it is. However late the request arrives, it fails after `restore`."""
 
     def release(self, pod: Pod, nominate: str | None = None) -> None:
         """Remove Trimtab's gate. A pod that is gone is no error."""

@@ -40,12 +40,12 @@ class Surges:
 
     def _evict(self, flight: Flight, patient: bool) -> None:
         pod, now = flight.move.pod, self._clock.monotonic()
-        answer = evict(pod, False, self._cluster, self._clock, lambda: not patient)
+        answer = evict(pod, self._cluster, self._clock, lambda: not patient, detached=True)
         if answer.verdict in (Verdict.EVICTED, Verdict.GONE):
             flight.surging, flight.kept, flight.evicted_at = False, False, now
             log.info("evicted", pod=pod.key, source=pod.node, target=flight.landing)
         # A budget takes a moment to count the replacement, and another pod may come back.
-        elif not (patient and answer.by_budget):
+        elif not (patient and (answer.by_budget or answer.in_doubt)):
             flight.refusal = answer.message
             self._restore(flight)
 

@@ -70,6 +70,8 @@ class WaveRun:
         self._reported: set[Flight] = set()
         self._waited = False
         self.preemption: str | None = None
+        self.in_doubt: Move | None = None
+        """An eviction that was given up, but that the API server may still carry out."""
 
     def run(self) -> None:
         # A swap that stops halfway strands a pod, so every eviction is asked about first.
@@ -111,7 +113,7 @@ class WaveRun:
     def _evict(self, move: Move, dry_run: bool) -> bool:
         answer = Answer(Verdict.EVICTED)
         if dry_run or not move.surge:
-            answer = evict(move.pod, dry_run, self._cluster, self._clock, self._world.stopped)
+            answer = evict(move.pod, self._cluster, self._clock, self._world.stopped, dry_run)
         # A surge's budget is to be met only once the replacement is Ready.
         if move.surge and move.owner and (answer.verdict is Verdict.EVICTED or answer.by_budget):
             answer = self._cluster.detach(move.pod, move.owner, dry_run)
@@ -147,6 +149,7 @@ class WaveRun:
     def _decline(self, move: Move, answer: Answer) -> None:
         result = Result.GONE if answer.verdict is Verdict.GONE else Result.REFUSED
         self._declined.append(Attempt(move, self._number, result, message=answer.message))
+        self.in_doubt = move if answer.in_doubt else None
         log.warning("not evicted", pod=move.pod.key, reason=answer.message)
 
     def _await_replacements(self) -> None:
@@ -166,26 +169,13 @@ class WaveRun:
             except ClusterError as error:
                 log.warning("cannot follow the wave; trying again", error=str(error))
             now, waiting = clock.monotonic(), self.unavailable
-            gone = max(
-                *self._room_due,
-                *(f.evicted_at + f.move.pod.grace_seconds for f in self._flights),
-                0,
-            )
-            whole = len(self._room_due) == len(self._matcher.victims) and not any(
-                f.kept for f in self._flights
-            )
-            seating = whole and now < gone + GATE_MARGIN and self._seating.is_awaited()
+            seating = self._awaits_seating(now)
             if not seating and all(flight.overdue(now, self._flights) for flight in waiting):
                 self._waited = True
                 return
             if self._world.stopped() or self.preemption:
                 stopped_at = stopped_at or now
-                unplaced = self._world.steerer and any(
-                    not f.kept and (f.gated or not f.new) for f in waiting
-                )
-                # Better gated past a SIGKILL than released to preempt bystanders.
-                dangerous = any(f.gated and f.gated.may_preempt and not f.kept for f in waiting)
-                if not dangerous and (not unplaced or now > stopped_at + STEERING_AFTER_STOP):
+                if self._may_break_off(waiting, now - stopped_at):
                     return
             if now > next_report:
                 next_report = now + PROGRESS_EVERY
@@ -194,6 +184,22 @@ class WaveRun:
             changed = before != [flight.new for flight in self._flights]
             pause = FASTEST_POLL if changed or seating else min(SLOWEST_POLL, pause * 1.5)
             clock.sleep(max(pause, min(now - started, SLOWEST_POLL)))
+
+    def _awaits_seating(self, now: float) -> bool:
+        """Whether all victims are on their way, and a Pending pod may still take their room."""
+        if len(self._room_due) < len(self._matcher.victims) or any(f.kept for f in self._flights):
+            return False
+        # A surged pod is evicted well after its move began.
+        departures = [each.evicted_at + each.move.pod.grace_seconds for each in self._flights]
+        return now < max(self._room_due + departures) + GATE_MARGIN and self._seating.is_awaited()
+
+    def _may_break_off(self, waiting: list[Flight], stopped_for: float) -> bool:
+        evicted = [each for each in waiting if not each.kept]
+        # Better gated past a SIGKILL than released to preempt bystanders.
+        if any(each.gated and each.gated.may_preempt for each in evicted):
+            return False
+        unplaced = self._world.steerer and any(each.gated or not each.new for each in evicted)
+        return not unplaced or stopped_for > STEERING_AFTER_STOP
 
     def _watch_for_trouble(self) -> None:
         for flight in self._flights:

@@ -167,11 +167,22 @@ class LiveCluster:
         return Mirror(self._api, kind, namespace, **selectors).current()
 
     def evict(self, pod: Pod, dry_run: bool) -> Answer:
+        return self._evict(pod, dry_run, {"uid": pod.uid})
+
+    def evict_detached(self, pod: Pod) -> Answer:
+        selectors = {"fieldSelector": f"metadata.name={pod.name}", "labelSelector": names.SURGED}
+        for raw in self._api.items(Resource("", "pods", pod.namespace), **selectors):
+            return self._evict(pod, False, {"uid": pod.uid, "resourceVersion": version_of(raw)})
+        if (found := self.same(pod)) and not found.terminating:
+            return Answer(Verdict.REFUSED, "its ReplicaSet has it back")
+        return Answer(Verdict.GONE, "the pod is gone")
+
+    def _evict(self, pod: Pod, dry_run: bool, preconditions: Mapping[str, str]) -> Answer:
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": pod.name, "namespace": pod.namespace},
-            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+            "deleteOptions": {"preconditions": preconditions},
         }
         resource = Resource("", "pods", pod.namespace, pod.name, "eviction")
         try:
@@ -320,7 +331,7 @@ def _meaning(response: Response) -> Answer:
         return Answer(Verdict.EVICTED)
     if code == 404 or (code == 409 and "UID" in message):
         return Answer(Verdict.GONE, "the pod is gone")
-    if code == 409:  # The write to its budget kept colliding with others.
+    if code == 409:  # The pod has changed, or the write to its budget kept colliding.
         return Answer(Verdict.BUSY, message)
     if code == 429:
         # With no Retry-After, a budget is spent or an admission webhook says "not now".

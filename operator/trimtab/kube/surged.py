@@ -22,7 +22,7 @@ def finish_surges(cluster: LiveCluster) -> int:
         spare = len(members) - _lacking(cluster, members[0])
         for place, pod in enumerate(members):
             gone = (Verdict.EVICTED, Verdict.GONE)
-            if place < spare and cluster.evict(pod, dry_run=False).verdict in gone:
+            if place < spare and cluster.evict_detached(pod).verdict in gone:
                 log.info("evicted a pod whose replacement is available", pod=pod.key)
             else:
                 cluster.restore(pod)
