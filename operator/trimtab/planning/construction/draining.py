@@ -166,9 +166,7 @@ class Drainer:
             self._vain += 1
             aim = Aim(layout.score()[: self._rank], True, targets, _alignment, thrifty)
             liftable = not self._deadline.passed() and layout.price_to_lift(group, node) is not None
-            if liftable and (
-                undo := self._next_door(group, node, aim) or relocate(layout, group, node, aim)
-            ):
+            if liftable and (undo := self._move(group, node, aim)):
                 steps[node].append(undo)
                 for cell, delta in undo.items():
                     everything.setdefault(cell, delta)
@@ -178,8 +176,13 @@ class Drainer:
         if layout.score()[: self._rank + 1] >= score:
             layout.assign(everything)
 
-    def _next_door(self, group: int, source: int, aim: Aim) -> Undo | None:
-        """A guess that spares scoring every node: in its own zone, on a node with no twin."""
+    def _move(self, group: int, source: int, aim: Aim) -> Undo | None:
+        guess = self._guess_target(group, source, aim)
+        undo = None if guess is None else relocate(self._layout, group, source, aim, guess)
+        return undo or relocate(self._layout, group, source, aim)
+
+    def _guess_target(self, group: int, source: int, aim: Aim) -> int | None:
+        """Spares scoring every node: one in the same zone, with no pod of the group."""
         layout, problem = self._layout, self._problem
         if not self._is_large or problem.census.groups[group].heir != group:
             return None
@@ -191,19 +194,11 @@ class Drainer:
         deltas = layout.deltas[group]
         homes = [node for node, delta in deltas.items() if delta < 0 and nodes[node]]
         pods = problem.census.groups[group].pods
-        nodes[
-            [n for n in {**pods, **deltas} if n not in deltas or len(pods.get(n, ())) + deltas[n]]
-        ] = False
+        taken = [n for n in {**pods, **deltas} if len(pods.get(n, ())) + deltas.get(n, 0)]
+        nodes[taken] = False
         if not (choice := np.array(homes) if homes and aim.thrifty else nodes.nonzero()[0]).size:
             return None
-        target = most_appealing(layout, group, choice, _alignment)
-        undo = {(group, target): deltas.get(target, 0), (group, source): deltas.get(source, 0)}
-        layout.shift(group, source, -1)
-        layout.shift(group, target, 1)
-        if aim.met(layout) and layout.is_legal(undo):
-            return undo
-        layout.assign(undo)
-        return None
+        return most_appealing(layout, group, choice, _alignment)
 
     def _take_back(self, node: int, steps: Sequence[Undo]) -> None:
         """A pod stays away only if others have since come to depend on that."""

@@ -98,17 +98,19 @@ def _best_scoring(layout: Layout, group: int, aim: Aim, nodes: Numbers) -> Numbe
     return nodes if ahead or aim.or_equal else None
 
 
-def relocate(layout: Layout, group: int, source: int, aim: Aim) -> Undo | None:
-    """Lift a pod and put it down elsewhere, or leave all as it was."""
-    found, undo = (
-        layout.problem.census.groups[group],
-        {(group, source): layout.delta(group, source)},
-    )
+def relocate(
+    layout: Layout, group: int, source: int, aim: Aim, target: int | None = None
+) -> Undo | None:
+    """Move a pod to `target`, or else to the best node; or leave all as it was."""
+    found = layout.problem.census.groups[group]
+    undo = {(group, source): layout.delta(group, source)}
     layout.shift(group, source, -1)
     if found.role is Role.FAILED:
         landed: Undo | None = {} if aim.met(layout) and layout.is_legal(undo) else None
-    else:
+    elif target is None:
         landed = put_down(layout, found.heir, aim, (group, source))
+    else:
+        landed = _put_on(layout, found.heir, aim, target, [(group, source)])
     if landed is None:
         layout.shift(group, source, 1)
         return None
@@ -143,12 +145,18 @@ def _put_on_one_of(
     for _ in range(_TARGETS_TRIED):
         if not nodes.size or (target := _best(layout, group, aim, nodes)) is None:
             break
-        undo = {(group, target): layout.delta(group, target)}
-        layout.shift(group, target, 1)
-        if aim.met(layout) and layout.is_legal([*lifted, *undo]):
+        if undo := _put_on(layout, group, aim, target, lifted):
             return undo
-        layout.shift(group, target, -1)
         nodes = nodes[nodes != target]
+    return None
+
+
+def _put_on(layout: Layout, group: int, aim: Aim, node: int, lifted: Sequence[Cell]) -> Undo | None:
+    undo = {(group, node): layout.delta(group, node)}
+    layout.shift(group, node, 1)
+    if aim.met(layout) and layout.is_legal([*lifted, *undo]):
+        return undo
+    layout.shift(group, node, -1)
     return None
 
 
