@@ -95,6 +95,15 @@ class Pod(Struct, frozen=True, gc=False):
         """The node where the pod holds room, bound or nominated."""
         return self.node or self.nominated_node
 
+    @property
+    def footprint(self) -> Resources:
+        """Its requests, and the pod slot that it takes."""
+        return {**self.requests, "pods": 1}
+
+    def asks(self, resource: str) -> int:
+        """One entry of `footprint`, or 0."""
+        return 1 if resource == "pods" else self.requests.get(resource, 0)
+
 
 class Node(Struct, frozen=True):
     name: str

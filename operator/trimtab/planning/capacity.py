@@ -47,7 +47,7 @@ class Capacity:
         users = Counter(d for pod in snapshot.pods if pod.claims for d in disks_of(pod, snapshot))
 
         def vector(pod: Pod, disks: Mapping[str, int]) -> Numbers:
-            requests = {**pod.requests, "pods": 1}
+            requests = pod.footprint
             amounts = [requests.get(name, 0) for name in resources]
             return np.array(amounts + [disks.get(name, 0) for name in drivers], dtype=np.int64)
 

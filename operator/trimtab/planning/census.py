@@ -226,12 +226,9 @@ class Census:
         """By group that asks for it and is not on its way out: of a pod, and of a replacement."""
         now, later = {}, {}
         for group in self.groups:
-            amount = 1 if resource == "pods" else group.replacement.requests.get(resource)
+            amount = group.replacement.asks(resource)
             if amount and not group.sample.terminating and group.role is not Role.FAILED:
-                now[group.index] = (
-                    1 if resource == "pods" else group.sample.requests.get(resource, 0)
-                )
-                later[group.index] = amount
+                now[group.index], later[group.index] = group.sample.asks(resource), amount
         return now, later
 
     def allocatable(self, resource: str) -> Numbers:

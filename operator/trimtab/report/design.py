@@ -82,7 +82,7 @@ def _layout(design: Design) -> Iterator[str]:
 def _requested(design: Design) -> Mapping[str, Counter[str]]:
     used = {node.name: Counter[str]() for node in design.nodes}
     for pod in (pod for pods in design.pods.values() for pod in pods):
-        used[pod.node].update({**pod.requests, "pods": 1})
+        used[pod.node].update(pod.footprint)
     return used
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from trimtab.model import names
-from trimtab.model.objects import Node, Pod, Resources
+from trimtab.model.objects import Node
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import amount_number
@@ -30,8 +30,8 @@ def seating_document(plan: Plan, snapshot: Snapshot) -> Document:
         rows.append((pod.key, title_of(pod, snapshot.workload_of(pod)), pod.node, target, fate))
         if not pod.finished:
             heir = replacement_for(pod, snapshot.owner_of(pod)) if fate == "moves" else pod
-            before[pod.node].update(_takes(pod))
-            after[target].update(_takes(heir))
+            before[pod.node].update(pod.footprint)
+            after[target].update(heir.footprint)
 
     offered = {name for node in snapshot.nodes.values() for name in node.allocatable}
     asked = {name for each in (*before.values(), *after.values()) for name in +each}
@@ -48,10 +48,6 @@ def seating_document(plan: Plan, snapshot: Snapshot) -> Document:
         for node in snapshot.nodes.values()
     ]
     return {"resources": resources, "nodes": nodes, "pods": rows}
-
-
-def _takes(pod: Pod) -> Resources:
-    return {**pod.requests, "pods": 1}
 
 
 def _amounts(amounts: Mapping[str, int], resources: Sequence[str]) -> list[float]:

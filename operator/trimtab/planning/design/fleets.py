@@ -12,7 +12,6 @@ from trimtab.planning.deadline import Deadline
 from trimtab.planning.design.briefs import MOST_NODES, fresh
 from trimtab.planning.design.trial import Seats, Trial, room_on
 from trimtab.planning.ilp import Program
-from trimtab.planning.quota.usage import asks
 from trimtab.scheduling.nodes import node_objection
 
 _PROPOSALS = 60
@@ -52,7 +51,7 @@ class FleetSearch:
         for hosts in {*self._hosts.values(), frozenset(self._counts)}:
             bound = [p for t, own in self._pods.items() if self._hosts[t] <= hosts for p in own]
             for name in {"pods"}.union(*(pod.requests for pod in bound)):
-                if total := sum(asks(pod, name) for pod in bound):
+                if total := sum(pod.asks(name) for pod in bound):
                     unit = max(1, *(room[name] for room in self._rooms))
                     supply = {m: self._rooms[m][name] / unit for m in hosts}
                     self._program.require(supply, at_least=total / unit - 1e-9)
@@ -66,7 +65,7 @@ class FleetSearch:
                 if each.key == names.ZONE and losable * zones < size:
                     self._program.require({}, at_least=1)
         for title, pods in self._pods.items():
-            asked = {**pods[0].requests, "pods": 1}.items()
+            asked = pods[0].footprint.items()
             fit = {
                 m: min(most[title], *(self._rooms[m][r] // n for r, n in asked))
                 for m in self._hosts[title]

@@ -18,7 +18,6 @@ from trimtab.planning.formulation import Formulation
 from trimtab.planning.history import History
 from trimtab.planning.layout import Layout
 from trimtab.planning.problem import Problem
-from trimtab.planning.quota.usage import asks
 from trimtab.scheduling.filters import filter_for
 from trimtab.scheduling.nodes import node_objection
 from trimtab.scheduling.placement import Placement
@@ -38,7 +37,7 @@ def room_on(node: Node, brief: Brief, demands: Iterable[Demand]) -> Counter[str]
     """What the DaemonSets leave. It is below 0 where they do not fit."""
     room = Counter(capped(node, demands).allocatable)
     for pod in daemons_on(node, brief):
-        room.subtract({**pod.requests, "pods": 1})
+        room.subtract(pod.footprint)
     return room
 
 
@@ -72,7 +71,7 @@ class Trial:
         placement = Placement(self.snapshot)
         for name in {"pods"}.union(*(pod.requests for pod in self._pods)):
             room = sum(max(0, placement.free(node, name)) for node in self._nodes)
-            self.impossible |= sum(asks(pod, name) for pod in self._pods) > room
+            self.impossible |= sum(pod.asks(name) for pod in self._pods) > room
         if self.impossible:
             return None
         if (seats := self._seated(None, deadline)) is not None:

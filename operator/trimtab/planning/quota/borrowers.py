@@ -19,7 +19,6 @@ from trimtab.planning.history import History
 from trimtab.planning.problem import Problem
 from trimtab.planning.protection import Protection
 from trimtab.planning.quota.claims import Claims
-from trimtab.planning.quota.usage import asks
 
 
 def problem_of(claims: Claims, policy: Policy, history: History) -> Problem:
@@ -58,7 +57,7 @@ def batches(claims: Claims, problem: Problem) -> Iterator[tuple[frozenset[str], 
 def _scarce(claims: Claims, problem: Problem, group: Group) -> set[str]:
     pod, capacity = group.sample, problem.capacity
     leaf = claims.tree.leaf_of[pod.namespace]
-    asked = {name: asks(pod, name) for name in claims.tree.guaranteed if asks(pod, name)}
+    asked = {name: pod.asks(name) for name in claims.tree.guaranteed if pod.asks(name)}
     owed = (-claims.used.surplus(leaf, name) // each for name, each in asked.items())
     count = min([group.size, *owed])
     scarce = {name for _, name in claims.admitted.overshoots([pod] * max(1, count)) if pod.held}
@@ -79,7 +78,7 @@ def at_stake(pod: Pod, scarce: frozenset[str], guaranteed: Sequence[str]) -> lis
 
     A team that borrows GPUs can lose a GPU pod, however little of its CPU it uses.
     """
-    asked = [name for name in guaranteed if asks(pod, name)]
+    asked = [name for name in guaranteed if pod.asks(name)]
     return [name for name in asked if name in scarce] or asked
 
 
@@ -109,7 +108,7 @@ class Borrowers:
         leaf = self._tree.leaf_of.get(pod.namespace)
         if not (leaf and (names := at_stake(pod, self.scarce, self._tree.guaranteed))):
             return False
-        return all(self.claims.used.surplus(leaf, name) >= asks(pod, name) for name in names)
+        return all(self.claims.used.surplus(leaf, name) >= pod.asks(name) for name in names)
 
     def _may_go(self, group: Group) -> bool:
         if group.index not in self.problem.movable:
@@ -162,7 +161,7 @@ class Borrowers:
             groups[self._tree.leaf_of[group.sample.namespace]].append(group)
         return {
             leaf: {
-                name: sum(asks(g.sample, name) * g.size for g in own) / sum(g.size for g in own)
+                name: sum(g.sample.asks(name) * g.size for g in own) / sum(g.size for g in own)
                 for name in self.scarce
             }
             for leaf, own in groups.items()

@@ -16,7 +16,6 @@ from trimtab.planning.ilp import Terms
 from trimtab.planning.layout import Layout
 from trimtab.planning.penalties import penalty
 from trimtab.planning.quota.borrowers import Borrowers, at_stake
-from trimtab.planning.quota.usage import asks
 from trimtab.planning.rehearsal import Handover
 
 _BRANCHES = 300
@@ -262,7 +261,7 @@ def _sum(counted: Counted, resource: str = "pods", factor: int = 1) -> dict[int,
     return {
         variable: factor * sign * amount
         for pod, terms in counted
-        if (amount := asks(pod, resource))
+        if (amount := pod.asks(resource))
         for variable, sign in terms.items()
     }
 

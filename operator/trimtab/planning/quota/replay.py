@@ -17,7 +17,6 @@ from trimtab.planning.history import History
 from trimtab.planning.protection import Protection
 from trimtab.planning.quota.claims import Claims
 from trimtab.planning.quota.stand_in import StandIn
-from trimtab.planning.quota.usage import asks
 from trimtab.planning.rehearsal import Handover, rehearse
 from trimtab.planning.surge import surges
 from trimtab.scheduling.placement import Placement
@@ -103,7 +102,7 @@ class ReclaimCheck:
         for pod in pods:
             leaf = tree.leaf_of.get(pod.namespace)
             lost = used.demand([p for p in pods if leaf and p.namespace in leaf.namespaces])
-            asked = (name for name in tree.guaranteed if asks(pod, name))
+            asked = (name for name in tree.guaranteed if pod.asks(name))
             if not (leaf and any(used.surplus(leaf, name) >= lost[name] for name in asked)):
                 yield Fault(f"the team of {pod.key} would fall below its min", victim=pod)
             for budget in snapshot.budgets_for(pod):

@@ -8,10 +8,6 @@ from trimtab.model.quotas import Quota, QuotaTree
 from trimtab.model.snapshot import Snapshot
 
 
-def asks(pod: Pod, resource: str) -> int:
-    return 1 if resource == "pods" else pod.requests.get(resource, 0)
-
-
 class Usage:
     """Pods that are judged together are of one namespace."""
 
@@ -30,7 +26,7 @@ class Usage:
                 self.of[quota].update({name: sign * amount for name, amount in demand.items()})
 
     def demand(self, pods: Sequence[Pod]) -> dict[str, int]:
-        totals = ((name, sum(asks(pod, name) for pod in pods)) for name in self.tree.resources)
+        totals = ((name, sum(pod.asks(name) for pod in pods)) for name in self.tree.resources)
         return {name: total for name, total in totals if total}
 
     def surplus(self, quota: Quota, resource: str) -> int:
