@@ -20,13 +20,14 @@ from trimtab.model.objects import (
     Namespace,
     Node,
     Owner,
+    OwnerRef,
     Pod,
     PodGroup,
     StoredQuota,
     Volume,
 )
 from trimtab.model.selectors import Labels, SelectorIndex
-from trimtab.model.workload import Workload, workloads_of
+from trimtab.model.workload import Workload, title_of, workloads_of
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,13 @@ class Snapshot:
 
     def workload_of(self, pod: Pod) -> Workload | None:
         return self._workloads.get(pod.controller.uid) if pod.controller else None
+
+    def title_of(self, pod: Pod) -> str:
+        """Its workload, or else itself, as namespace/kind/name."""
+        return title_of(pod, self.workload_of(pod))
+
+    def top_owner_of(self, pod: Pod) -> OwnerRef | None:
+        return workload.top if (workload := self.workload_of(pod)) else None
 
     def owner_of(self, pod: Pod) -> Owner | None:
         return self.owners.get(pod.controller.uid) if pod.controller else None

@@ -15,6 +15,7 @@ from trimtab.model.objects import Owner, OwnerRef, Pod, Resources
 from trimtab.model.rules import Rules
 
 Rule = TypeVar("Rule")
+REPLICATED_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 _HASH_LABELS = {
     names.TEMPLATE_HASH: "Deployment",
     "rollouts-pod-template-hash": "Rollout",
@@ -80,6 +81,10 @@ class Workload:
         controllers |= {owner.ref for owner in self.owners if _parent(owner) and owner.replicas}
         stale = not all(owner.current for owner in self.owners)
         return len(revisions) > 1 or len(controllers) > 1 or stale
+
+
+def title_of(pod: Pod, workload: Workload | None) -> str:
+    return workload.key if workload else f"{pod.namespace}/Pod/{pod.name}"
 
 
 def workloads_of(

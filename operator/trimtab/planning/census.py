@@ -16,7 +16,7 @@ from trimtab.model.objects import Pod
 from trimtab.model.rules import PodTerm, Rules, SpreadRule
 from trimtab.model.selectors import LabelIndex, Selector
 from trimtab.model.snapshot import Snapshot
-from trimtab.model.workload import Workload, replacement_for
+from trimtab.model.workload import Workload, replacement_for, title_of
 from trimtab.planning.bounds import OUTSIDE, Bound, Mask, Numbers, Partition
 from trimtab.planning.health import closed_because
 from trimtab.scheduling.nodes import node_objection
@@ -97,10 +97,6 @@ class Group:
     def replacement_of(self, pod: Pod) -> Pod:
         """The pods of a StatefulSet are alike but for their claims."""
         return replace(self.replacement, claims=pod.claims)
-
-
-def title_of(pod: Pod, workload: Workload | None) -> str:
-    return workload.key if workload else f"{pod.namespace}/Pod/{pod.name}"
 
 
 class Census:

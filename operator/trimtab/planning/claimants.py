@@ -10,7 +10,6 @@ from trimtab.model.objects import Node, Pod
 from trimtab.model.policy import Policy
 from trimtab.model.refusal import Reason, Refusal
 from trimtab.model.units import seconds
-from trimtab.planning.census import title_of
 from trimtab.planning.history import History
 from trimtab.planning.protection import Grounds
 from trimtab.scheduling.filters import filter_for
@@ -57,7 +56,7 @@ class Prospects:
         yield from ((Reason.UNMODELLED, what) for what in pod.rules.unmodelled)
         if problem := unusable_claim(pod, snapshot):
             yield Reason.VOLUME, problem
-        if back_off := self._back_offs.get(title_of(pod, snapshot.workload_of(pod))):
+        if back_off := self._back_offs.get(snapshot.title_of(pod)):
             yield Reason.BACK_OFF, str(back_off)
 
     def starting_node(self, pod: Pod) -> Grounds:

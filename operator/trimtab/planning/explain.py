@@ -14,7 +14,6 @@ from trimtab.model.plan import Finding, Plan
 from trimtab.model.policy import Policy
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.workload import Workload, replacement_for
-from trimtab.planning.census import title_of
 from trimtab.planning.goals.pack import worthless
 from trimtab.planning.health import closed_because
 from trimtab.planning.history import History
@@ -58,7 +57,7 @@ class Explainer:
 
     def _about(self, pod: Pod) -> list[Finding]:
         """Those of its workload, its node and its team."""
-        subjects = [title_of(pod, self._snapshot.workload_of(pod)), f"node/{pod.node}"]
+        subjects = [self._snapshot.title_of(pod), f"node/{pod.node}"]
         teams = (s.quota for s in self._plan.quotas if pod.namespace in s.quota.namespaces)
         subjects += (f"quota/{team.name}" for team in teams if not pod.node)
         return [finding for subject in subjects for finding in self._findings.get(subject, ())]

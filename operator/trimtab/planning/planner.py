@@ -97,10 +97,9 @@ def _rebalance(
 
     def move(handover: Handover) -> Move:
         old, new, surge = handover
-        group = problem.census.group_of[old.uid]
-        owner = group.workload.top if group.workload else None
+        title, owner = snapshot.title_of(old), snapshot.top_owner_of(old)
         others = as_good.get(old.uid, frozenset())
-        return Move(old, group.title, new.node, reasons.of(handover), owner, others, surge)
+        return Move(old, title, new.node, reasons.of(handover), owner, others, surge)
 
     waves = [
         Wave(tuple(map(move, wave.handovers)), wave.swap, (), wave.starts, wave.shunned, empties)

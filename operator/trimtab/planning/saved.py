@@ -9,7 +9,6 @@ from trimtab.model.plan import Move, Plan, Start, Wave
 from trimtab.model.policy import Policy
 from trimtab.model.saved_plan import SavedPlan, SavedWave
 from trimtab.model.snapshot import Snapshot
-from trimtab.planning.census import title_of
 from trimtab.planning.check import Objection, replay
 from trimtab.planning.history import History
 from trimtab.planning.planner import problem_for, recheck, with_flavors
@@ -60,8 +59,7 @@ def _waves_of(saved: SavedPlan, snapshot: Snapshot) -> list[Wave]:
     for each in saved.moves:
         if not (pod := pods.get(each.pod)) or (pod.uid, pod.node) != (each.uid, each.source):
             raise StalePlanError(f"{each.pod} is gone, or is another pod by now")
-        workload = snapshot.workload_of(pod)
-        owner, title = workload.top if workload else None, title_of(pod, workload)
+        title, owner = snapshot.title_of(pod), snapshot.top_owner_of(pod)
         as_good = details.setdefault(each.wave, SavedWave(each.wave)).as_good
         move = Move(pod, title, each.target or "", each.reason, owner, as_good, each.surge)
         moves[each.wave].append(move)
@@ -70,9 +68,7 @@ def _waves_of(saved: SavedPlan, snapshot: Snapshot) -> list[Wave]:
             raise StalePlanError(f"{start.pod} is no longer Pending")
         if start.wave not in moves:
             raise StalePlanError(f"no move is left in the wave that makes room for {start.pod}")
-        starts[start.wave].append(
-            Start(pod, title_of(pod, snapshot.workload_of(pod)), start.target)
-        )
+        starts[start.wave].append(Start(pod, snapshot.title_of(pod), start.target))
     swaps, waves = {each.wave for each in saved.moves if each.swap}, []
     for number in sorted(moves):
         own = details[number]

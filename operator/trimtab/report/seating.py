@@ -9,7 +9,6 @@ from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import amount_number
 from trimtab.model.workload import replacement_for
-from trimtab.planning.census import title_of
 from trimtab.report.data import Document
 
 _ALWAYS_SHOWN = ("cpu", "memory")
@@ -27,7 +26,7 @@ def seating_document(plan: Plan, snapshot: Snapshot) -> Document:
     for pod in (*snapshot.pods, *snapshot.failed):
         target = arrivals.get(pod.uid, pod.node)
         fate = "failed" if pod.finished else fates.get(pod.uid, "stays")
-        rows.append((pod.key, title_of(pod, snapshot.workload_of(pod)), pod.node, target, fate))
+        rows.append((pod.key, snapshot.title_of(pod), pod.node, target, fate))
         if not pod.finished:
             heir = replacement_for(pod, snapshot.owner_of(pod)) if fate == "moves" else pod
             before[pod.node].update(pod.footprint)

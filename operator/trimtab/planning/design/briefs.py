@@ -15,13 +15,11 @@ from trimtab.model.objects import Node, Owner, OwnerRef, Pod
 from trimtab.model.policy import Policy
 from trimtab.model.rules import NodeTerm
 from trimtab.model.snapshot import Snapshot
-from trimtab.model.workload import replacement_for
-from trimtab.planning.census import title_of
+from trimtab.model.workload import REPLICATED_KINDS, replacement_for
 from trimtab.planning.goals.survive import asked_of, survivors_of
 
 MOST_PODS, MOST_NODES, MOST_MACHINES = 20_000, 1_000, 50
 _USUAL_PODS = 110
-_REPLICATED = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 
 
 def brief_of(
@@ -31,11 +29,11 @@ def brief_of(
     running: dict[str, list[Pod]] = defaultdict(list)
     for pod in (p for p in source.pods if not (p.terminating or names.MIRROR in p.annotations)):
         whole = replacement_for(pod, source.owner_of(pod))
-        running[title_of(pod, source.workload_of(pod))].append(whole)
+        running[source.title_of(pod)].append(whole)
     sorts = {title: (pods[-1], len(pods)) for title, pods in running.items()}
     for owner in source.owners.values():
         if owner.ref.kind == "DaemonSet" or (
-            owner.ref.kind in _REPLICATED and not owner.controller
+            owner.ref.kind in REPLICATED_KINDS and not owner.controller
         ):
             title = f"{owner.namespace}/{owner.ref.kind}/{owner.ref.name}"
             model = sorts[title][0] if title in sorts else _from_template(owner, title)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from trimtab.model.objects import Pod
 from trimtab.model.plan import Move, Start, Wave
-from trimtab.planning.census import title_of
 from trimtab.planning.pacing import Pace, shares
 from trimtab.planning.quota.borrowers import Borrowers
 from trimtab.planning.quota.program import Choice
@@ -89,9 +88,8 @@ class _Sequencer:
         reason = f"quota: for {claimant.key} of {leaf_of[claimant.namespace].name}"
         if not new.node:
             reason += f"; {leaf_of[old.namespace].name} has borrowed it"
-        workload = self._snapshot.workload_of(old)
-        owner = workload.top if workload else None
-        return Move(old, title_of(old, workload), new.node, reason, owner, surge=surge)
+        title, owner = self._snapshot.title_of(old), self._snapshot.top_owner_of(old)
+        return Move(old, title, new.node, reason, owner, surge=surge)
 
 
 def without(choice: Choice, pods: Sequence[Pod]) -> Choice:

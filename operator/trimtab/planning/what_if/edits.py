@@ -13,9 +13,7 @@ from trimtab.model.objects import Node, Pod
 from trimtab.model.selectors import int64
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.suggestions import suggestion
-from trimtab.model.workload import Workload, replacement_for
-
-_SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
+from trimtab.model.workload import REPLICATED_KINDS, Workload, replacement_for
 
 
 def nodes_in(zone: str, snapshot: Snapshot) -> list[str]:
@@ -68,8 +66,9 @@ def _unborn(pod: Pod) -> Pod:
 
 
 def scaled(snapshot: Snapshot, workload: Workload, replicas: int) -> Snapshot:
-    if workload.kind not in _SCALABLE:
-        raise InputError(f"{workload.key} cannot be scaled; only a {', '.join(_SCALABLE)} can")
+    if workload.kind not in REPLICATED_KINDS:
+        kinds = ", ".join(REPLICATED_KINDS)
+        raise InputError(f"{workload.key} cannot be scaled; only a {kinds} can")
     if workload.rolling_out:
         raise InputError(f"{workload.key} is in mid-rollout, so what scaling does is not known")
     gone = {pod.uid for pod in islice(_dropped(workload), max(0, len(workload.pods) - replicas))}

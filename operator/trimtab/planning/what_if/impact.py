@@ -15,7 +15,6 @@ from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
 from trimtab.model.what_if import Effect, Impact, Unplaced, WhatIf
 from trimtab.model.workload import Workload
-from trimtab.planning.census import title_of
 from trimtab.planning.lookup import find, node_named
 from trimtab.planning.planner import with_flavors
 from trimtab.planning.quota.trees import tree_of
@@ -73,7 +72,7 @@ def _scheduled(
     scheduler = Scheduler(snapshot, ceilings, snapshot.now - seconds(policy.protect.min_pod_age))
     after = scheduler.place(new)
     return after, {
-        uid: Unplaced(pod.key, title_of(pod, snapshot.workload_of(pod)), why)
+        uid: Unplaced(pod.key, snapshot.title_of(pod), why)
         for uid, (pod, why) in scheduler.unplaced.items()
         if uid in new
     }
@@ -82,7 +81,7 @@ def _scheduled(
 def _effects(before: Snapshot, edited: Snapshot, after: Snapshot) -> Iterator[Effect]:
     def counts(snapshot: Snapshot) -> tuple[Counter[str], ...]:
         pods: list[Pod] = [p for p in snapshot.pods if not (p.terminating or p.belongs_to_node)]
-        titles = [(title_of(pod, snapshot.workload_of(pod)), pod) for pod in pods]
+        titles = [(snapshot.title_of(pod), pod) for pod in pods]
         return (
             Counter(title for title, _ in titles),
             Counter(title for title, pod in titles if pod.node),
