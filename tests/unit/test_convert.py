@@ -10,8 +10,14 @@ from support.command import ROOT, trimtab
 from support.descheduler import NAMESPACES, policy, profile, random_policy
 from trimtab.kube.descheduler.conversion import convert_documents
 from trimtab.kube.descheduler.fields import Effect
+from trimtab.kube.descheduler.selectors import NAMESPACE_NAME
+from trimtab.kube.descheduler.versions import V1
 from trimtab.kube.policies import parse_policy
 from trimtab.model.errors import InputError
+
+LIFETIME = {"PodLifeTime": {"maxPodLifeTimeSeconds": 900}}
+MOUNT = {"configMap": {"name": "d"}}
+FLAGS = ["--policy-config-file", "/policy.yaml", "--node-selector", "a=b"]
 
 
 def spec(*documents):
@@ -104,7 +110,7 @@ def test_a_goal_that_does_more_than_its_strategy_says_so(name, args, goal):
     document = policy(profile({name: args}))
 
     assert spec(document)["goals"] == [goal]
-    assert places(document, Effect.WIDER)[0].startswith("profiles[0].pluginConfig[1]")
+    assert any(p.startswith("profiles[0].pluginConfig[1]") for p in places(document, Effect.WIDER))
 
 
 @pytest.mark.parametrize(
@@ -178,3 +184,168 @@ def test_a_file_without_a_policy_is_bad_input():
 
     assert (done.status, done.out) == (2, "")
     assert "holds no DeschedulerPolicy" in done.error
+
+
+def warnings(*documents):
+    notes = convert_documents(list(documents)).notes
+    return "\n".join(note.text for note in notes if note.effect is Effect.WIDER)
+
+
+def old_policy(**strategies):
+    return {"apiVersion": V1, "kind": "DeschedulerPolicy", "strategies": strategies}
+
+
+def config_map():
+    text = yaml.dump(policy(profile(LIFETIME)))
+    head = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "d"}}
+    return head | {"data": {"policy.yaml": text}}
+
+
+def runner(kind, *containers, volume=MOUNT):
+    pod = {"volumes": [volume], "containers": list(containers)}
+    head = {"apiVersion": "v1", "kind": kind, "metadata": {"name": "d"}}
+    return head | {"spec": pod if kind == "Pod" else {"template": {"spec": pod}}}
+
+
+def test_older_flags_lift_nothing_beside_pod_protections():
+    evictor = {
+        "evictSystemCriticalPods": True,
+        "evictLocalStoragePods": True,
+        "ignorePodsWithoutPDB": True,
+        "priorityThreshold": {"value": 10},
+        "podProtections": {"extraEnabled": ["PodsWithPVC"]},
+    }
+    document, args = policy(profile(LIFETIME, evictor)), "profiles[0].pluginConfig[0].args"
+
+    assert spec(document)["protect"] == {
+        "minPodAge": "5m",
+        "also": ["PersistentVolume", "WithoutBudget"],
+    }
+    assert places(document, Effect.LEFT_OUT) == [
+        f"{args}.evictLocalStoragePods",
+        f"{args}.evictSystemCriticalPods",
+    ]
+    assert "no priority threshold" in warnings(document)
+
+
+def test_older_flags_hold_beside_empty_pod_protections():
+    evictor = {"evictLocalStoragePods": True, "podProtections": {"extraEnabled": []}}
+
+    assert spec(policy(profile(LIFETIME, evictor)))["protect"]["allow"] == ["LocalStorage"]
+
+
+def test_a_blank_namespace_to_include_does_not_open_the_cluster():
+    args = LIFETIME["PodLifeTime"] | {"namespaces": {"include": [None]}}
+
+    result = parse_policy(convert_documents([policy(profile({"PodLifeTime": args}))]).document)
+
+    assert not result.scope.namespace_selector.selector().matches({NAMESPACE_NAME: "default"})
+
+
+def test_protections_that_lapse_for_failed_pods_are_named():
+    failed = {"RemoveFailedPods": {"minPodLifetimeSeconds": 60}}
+
+    assert "LocalStorage, PersistentVolume will not keep them" in warnings(
+        policy(profile(failed, {"ignorePvcPods": True}))
+    )
+    assert "Failed" not in warnings(policy(profile(LIFETIME, {"ignorePvcPods": True})))
+
+
+def test_failed_pods_were_spared_for_an_hour_in_v1alpha1_too():
+    assert "minPodLifetimeSeconds (1h)" in warnings(old_policy(RemoveFailedPods={"enabled": True}))
+
+
+def test_goals_that_have_all_their_strategies_still_say_what_else_they_move():
+    said = warnings({"kind": "CronJob"})
+
+    assert "only their nodeSelector" in said
+    assert "2/2/0" in said
+    assert "breaks no rule" in said
+    assert "ran nothing" not in said
+
+
+@pytest.mark.parametrize(
+    ("plugins", "flaw"),
+    [
+        ({"balance": {"enabled": ["PodLifeTime"]}}, "PodLifeTime belongs under deschedule"),
+        ({"balance": {"enabled": ["RemoveDuplicates"]}}, "has no entry in pluginConfig"),
+    ],
+)
+def test_a_profile_that_the_descheduler_skipped_is_warned_of(plugins, flaw):
+    assert flaw in warnings(policy(profile(LIFETIME) | {"plugins": plugins}))
+    assert "ran nothing" not in warnings(policy(profile(LIFETIME)))
+
+
+def test_the_settings_of_a_misspelt_evictor_are_not_lost_quietly():
+    document = policy(profile(LIFETIME, {"ignorePvcPods": True}))
+    document["profiles"][0]["pluginConfig"][0]["name"] = "defaultEvictor"
+
+    assert "did you mean DefaultEvictor?" in warnings(document)
+
+
+@pytest.mark.parametrize(
+    ("shares", "goals"),
+    [({"cpu": 10, "memory": 0}, [{"balance": {"maxDeviation": {"cpu": 10}}}]), ({"memory": 0}, [])],
+)
+def test_a_deviation_of_zero_does_not_become_the_strictest(shares, goals):
+    args = {"useDeviationThresholds": True, "thresholds": shares, "targetThresholds": shares}
+    document = policy(profile({"LowNodeUtilization": args}))
+
+    assert spec(document)["goals"] == goals
+    assert any(each.endswith("thresholds.memory") for each in places(document, Effect.LEFT_OUT))
+
+
+def test_values_with_flags_of_v1alpha1_do_not_get_the_newer_charts_evictor():
+    values = {"deschedulerPolicy": {"evictLocalStoragePods": False, "ignorePvcPods": True}}
+
+    assert spec(values)["protect"] == {"minPodAge": "5m", "also": ["PersistentVolume"]}
+
+
+def test_values_say_when_the_charts_profile_gives_up_local_storage():
+    assert "protect.allow has LocalStorage" in warnings({"schedule": "@hourly"})
+    assert "protect.allow" not in warnings({"deschedulerPolicy": {"profiles": [profile(LIFETIME)]}})
+
+
+def test_both_charts_have_the_same_goals():
+    strategies = {"RemovePodsHavingTooManyRestarts": {"enabled": True}}
+
+    old = spec({"deschedulerPolicy": {"strategies": strategies}})
+
+    assert old["goals"] == spec({"kind": "CronJob"})["goals"]
+    assert old["goals"][-1] == {"retire": {"maxRestarts": 99, "failed": False}}
+
+
+@pytest.mark.parametrize(
+    "workload",
+    [
+        runner("Job", {"args": FLAGS}),
+        runner("Pod", {"args": FLAGS}),
+        runner("Deployment", {"args": ["--proxy"]}, {"args": FLAGS}),
+        runner("Deployment", {"args": FLAGS}, volume={"projected": {"sources": [MOUNT]}}),
+        runner("Deployment", {"command": ["sh", "-ec", " \\\n".join(["descheduler", *FLAGS])]}),
+    ],
+)
+def test_a_node_selector_is_found_however_the_descheduler_is_started(workload):
+    assert spec(config_map(), workload)["scope"] == {"nodeSelector": {"matchLabels": {"a": "b"}}}
+    assert ("ran once" in warnings(config_map(), workload)) == (workload["kind"] != "Deployment")
+
+
+def test_a_deployment_counts_before_its_pods():
+    timed = runner("Deployment", {"args": ["--descheduling-interval=1h"]})
+
+    assert spec(config_map(), runner("Pod", {}), timed)["schedule"] == {"interval": "1h"}
+
+
+def test_a_number_too_long_to_print_is_no_crash():
+    huge = 16**5000
+
+    with pytest.raises(InputError, match="must be a whole number"):
+        spec({"cmdOptions": {"max-pods-to-evict-per-node": huge}})
+    assert spec(config_map(), runner("Job", {"args": [huge]}) | {"metadata": {"name": huge}})
+
+
+def test_more_namespaces_than_a_policy_holds_are_bad_input():
+    args = LIFETIME["PodLifeTime"] | {"namespaces": {"include": [f"n{i}" for i in range(50_000)]}}
+
+    with pytest.raises(InputError, match="does not fit"):
+        spec(policy(profile({"PodLifeTime": args})))

@@ -7,7 +7,7 @@ import yaml
 
 from trimtab.kube.descheduler import selectors
 from trimtab.kube.descheduler.evictor import Reach
-from trimtab.kube.descheduler.fields import Effect, Field, Note
+from trimtab.kube.descheduler.fields import Effect, Field, Note, word
 from trimtab.kube.descheduler.goals import compatible, duration, goals
 from trimtab.kube.descheduler.sources import Setup, find
 from trimtab.kube.descheduler.timing import interval
@@ -97,6 +97,7 @@ def convert_documents(documents: list[Any]) -> Conversion:
         ),
     }
     notes += _differences(strategies, shared)
+    _report_failed_pods(strategies, shared)
     _report_the_rest(setup)
     document = {
         "apiVersion": API_VERSION,
@@ -154,7 +155,7 @@ def _limits(setup: Setup) -> dict[str, int]:
             elif limit.value == 0:
                 limit.remark(Effect.APPROXIMATE, "0 allows no eviction; remove it to have no limit")
     if flag := setup.flags["max-pods-to-evict-per-node"]:
-        given = str(flag.take())
+        given = word(flag.take())
         if not (given.isdecimal() and len(given) < 7):
             raise flag.error("must be a whole number below 1,000,000")
         if most := int(given):
@@ -179,9 +180,22 @@ def _differences(strategies: list[Strategy], shared: Reach) -> list[Note]:
         text = "an emptyDir in memory, or one marked safe-to-evict, does not keep a pod in place"
         notes.append(Note(Effect.WIDER, text))
     if any(each.wish.goal != "retire" for each in strategies):
-        text = "a pod moves only if it fits elsewhere, and others in scope may move to make it fit"
-        notes.append(Note(Effect.NOTE, text))
+        notes.append(Note(Effect.NOTE, "a pod moves only if it fits elsewhere"))
+        text = "a pod in scope that breaks no rule may move to make room for one that does"
+        notes.append(Note(Effect.WIDER, text))
     return notes
+
+
+def _report_failed_pods(strategies: list[Strategy], shared: Reach) -> None:
+    """The descheduler's protections hold in any phase, and these of Trimtab's while a pod runs."""
+    lapsed = sorted(shared.also | ({"LocalStorage"} - shared.allow))
+    text = (
+        "retire.failed evicts Failed pods whatever their storage, claims, budget or replicas"
+        + f": {', '.join(lapsed)} will not keep them" * bool(lapsed)
+    )
+    for each in strategies:
+        if each.wish.settings.get("failed"):
+            each.place.remark(Effect.WIDER, text)
 
 
 def _report_the_rest(setup: Setup) -> None:

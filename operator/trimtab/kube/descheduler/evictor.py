@@ -19,6 +19,7 @@ _ADDED = {
     "PodsWithPVC": ("ignorePvcPods", "PersistentVolume"),
     "PodsWithoutPDB": ("ignorePodsWithoutPDB", "WithoutBudget"),
 }
+FLAGS = tuple(flag for flag, _ in (_LIFTED | _ADDED).values())
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,13 @@ def flagged(args: Field) -> Reach:
 
 def evictor(args: Field) -> Reach:
     reach, protections = flagged(args), args["podProtections"]
+    if protections["defaultDisabled"].items() or protections["extraEnabled"].items():
+        # Flags that protect are kept all the same, as they can only make for fewer evictions.
+        reach.allow.clear()
+        for flag, name in _LIFTED.values():
+            if name:
+                text = "it has no effect beside podProtections; see protect.allow"
+                args[flag].settle(Effect.LEFT_OUT, text)
     for each in protections["defaultDisabled"].items():
         if isinstance(each.value, str) and each.value in _LIFTED:
             _choose(each, _LIFTED[each.text()][1], reach.allow)

@@ -26,6 +26,12 @@ class Note:
     paths: tuple[str, ...] = ()
 
 
+def word(value: Any) -> str:
+    """A scalar as on a command line. Python refuses to print very long numbers."""
+    printable = isinstance(value, str | float) or (isinstance(value, int) and abs(value) < 2**64)
+    return str(value) if printable else "?"
+
+
 class Field:
     """A value and its path. A null is a field left out, as in the descheduler."""
 
@@ -61,7 +67,8 @@ class Field:
         return self.take() or ""
 
     def texts(self) -> list[str]:
-        return [item.text() for item in self.items() if item]
+        """A null item is empty text, as in Go: without it, a filter could turn into none."""
+        return [item.text() for item in self.items()]
 
     def flag(self) -> bool:
         if self and not isinstance(self.value, bool):
@@ -82,7 +89,7 @@ class Field:
 
     def duration(self) -> float:
         try:
-            return seconds(str(self.take()))
+            return seconds(word(self.take()))
         except ValueError as error:
             raise self.error(str(error)) from None
 

@@ -37,6 +37,10 @@ def goals(strategies: list[Strategy], min_age: float) -> list[Settings]:
         ranked.append({"repair": _repair(found)})
     if found := _wanting("spread", strategies):
         _name_extras(found, (HARD, SOFT), "spread also follows pods' own {} constraints")
+        for each in found:
+            if "byNode" in each.wish.settings:
+                text = "spread evens out replicas placed 2/2/0, which RemoveDuplicates let be"
+                each.place.remark(Effect.WIDER, text)
         ranked.append({"spread": {"topologyKeys": [names.HOSTNAME] * any(_all("byNode", found))}})
     for each in _wanting("balance", strategies):
         if (goal := {"balance": each.wish.settings}) not in ranked:
@@ -50,6 +54,7 @@ def goals(strategies: list[Strategy], min_age: float) -> list[Settings]:
 
 def _repair(found: list[Strategy]) -> Settings:
     _name_extras(found, (TAINTS, AFFINITY, ANTI_AFFINITY), "repair also moves pods that break {}")
+    found[0].place.remark(Effect.WIDER, "repair also moves pods that break only their nodeSelector")
     ignored = {key for keys in _all("ignoreTaints", found) for key in keys}
     for each in found:
         if set(each.wish.settings.get("ignoreTaints", ignored)) != ignored:

@@ -74,10 +74,13 @@ def combined(requirements: Iterable[Requirement]) -> tuple[list[Requirement], bo
     result, possible = [], True
     for key, group in by_key.items():
         operators = {each.operator for each in group}
-        values = sorted({value for each in group for value in each.values})
-        fitting = tuple(value for value in values if all(e.matches({key: value}) for e in group))
+        barred = {value for each in group if each.operator == "NotIn" for value in each.values}
+        listed = [set(each.values) for each in group if each.operator == "In"]
+        fitting: tuple[str, ...] = ()
+        if listed and "DoesNotExist" not in operators:
+            fitting = tuple(sorted(set.intersection(*listed) - barred))
         if operators == {"NotIn"}:
-            group = [Requirement(key, "NotIn", tuple(values))]
+            group = [Requirement(key, "NotIn", tuple(sorted(barred)))]
         elif fitting:
             group = [Requirement(key, "In", fitting)]
         elif "In" in operators or {"Exists", "DoesNotExist"} <= operators:

@@ -1,17 +1,21 @@
 """Finds the policy in a file, and how the descheduler is run with it."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from trimtab.kube.descheduler.chart import with_defaults
-from trimtab.kube.descheduler.fields import Effect, Field, Note
+from trimtab.kube.descheduler.fields import Effect, Field, Note, word
 from trimtab.kube.descheduler.versions import V1, V2
 from trimtab.kube.documents import yaml_documents
 from trimtab.model.errors import InputError
 
 KIND = "DeschedulerPolicy"
 _VALUES = ("deschedulerPolicy", "deschedulerPolicyAPIVersion", "deschedulingInterval", "cmdOptions")
+# A CronJob comes before the Jobs that it made, and those before their pods.
+_RUNNERS = ("CronJob", "Deployment", "Job", "Pod")
+_POLICY_FLAG = "policy-config-file"
 
 
 @dataclass(frozen=True)
@@ -82,47 +86,62 @@ def _manifest(policy: Field, runner: Field) -> Setup:
     policy["kind"].take()
     policy["metadata"].settle(Effect.NOTE, "the new policy is named default")
     version = policy["apiVersion"].text() or (V1 if policy["strategies"] else V2)
-    containers = _listed(_at(_pod(runner.value), "containers"))
-    words = [
-        str(word)
-        for each in containers[:1]
-        for part in ("command", "args")
-        for word in _listed(_at(each, part))
-    ]
-    flags = Field(_flags(words), f"{runner.path} args", runner.notes)
+    given = [_flags(_words(each)) for each in _listed(_at(_pod(runner.value), "containers"))]
+    own = next((each for each in given if _POLICY_FLAG in each), given[0] if given else {})
+    own.pop(_POLICY_FLAG, None)
+    flags = Field(own, f"{runner.path} args", runner.notes)
+    if _at(runner.value, "kind") in ("Job", "Pod") and not flags["descheduling-interval"]:
+        runner.remark(Effect.WIDER, "it ran once, where the operator runs again and again")
     nothing = Field(None, "", runner.notes)
     spec = runner["spec"]
     return Setup(policy, version, flags, spec["schedule"], nothing, spec["suspend"])
 
 
 def _runner(config_map: object, objects: list[Any], notes: list[Note]) -> Field:
-    for each in objects:
-        mounted = [_at(v, "configMap", "name") for v in _listed(_at(_pod(each), "volumes"))]
-        if each.get("kind") in ("CronJob", "Deployment") and config_map and config_map in mounted:
+    for each in (each for kind in _RUNNERS for each in objects if each.get("kind") == kind):
+        mounted = [
+            _at(source, "configMap", "name")
+            for volume in _listed(_at(_pod(each), "volumes"))
+            for source in (volume, *_listed(_at(volume, "projected", "sources")))
+        ]
+        if config_map and config_map in mounted:
             return Field(each, _title(each), notes)
     return Field(None, "", notes)
+
+
+def _words(container: Any) -> list[str]:
+    """Its command line or, if that hands the descheduler to a shell, the shell's."""
+    words = [word(each) for part in ("command", "args") for each in _listed(_at(container, part))]
+    for each in words:
+        if not each.startswith("-") and f"--{_POLICY_FLAG}" in each:
+            try:
+                return shlex.split(each.replace("\\\n", ""))
+            except ValueError as error:
+                raise InputError(f"cannot read the command {each!r:.60}: {error}") from None
+    return words
 
 
 def _flags(words: list[str]) -> dict[str, Any]:
     flags: dict[str, Any] = {}
     name = None
-    for word in words:
-        if word.startswith("-"):
-            name, _, value = word.lstrip("-").partition("=")
+    for each in words:
+        if each.startswith("-"):
+            name, _, value = each.lstrip("-").partition("=")
             flags[name] = value or True
         elif name and flags[name] is True:
-            flags[name] = word
-    flags.pop("policy-config-file", None)
+            flags[name] = each
     return flags
 
 
 def _pod(workload: Any) -> Any:
+    if _at(workload, "kind") == "Pod":
+        return _at(workload, "spec")
     job = _at(workload, "spec", "jobTemplate") or workload
     return _at(job, "spec", "template", "spec")
 
 
 def _title(item: dict[str, Any]) -> str:
-    return f"{item['kind']}/{_at(item, 'metadata', 'name')}"
+    return f"{item['kind']}/{word(_at(item, 'metadata', 'name'))}"
 
 
 def _at(value: Any, *keys: str) -> Any:

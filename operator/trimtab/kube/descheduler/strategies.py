@@ -1,7 +1,7 @@
 """What each of the ten strategies asks for, in the terms of Trimtab's goals."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,13 @@ AFFINITY = "required node affinity"
 HARD, SOFT = "DoNotSchedule", "ScheduleAnyway"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_SIDES = ("thresholds", "targetThresholds")
+_BALANCING = {
+    "RemoveDuplicates",
+    "LowNodeUtilization",
+    "HighNodeUtilization",
+    "RemovePodsViolatingTopologySpreadConstraint",
+}
 _NEVER_MOVED = {"Job", "CronJob", "DaemonSet", "Node"}
 
 
@@ -29,6 +36,10 @@ class Wish:
     covers: tuple[str, ...] = ()
     # For how many seconds the strategy spared a Failed pod.
     spares: int = 0
+
+
+def extension_point(strategy: str) -> str:
+    return "balance" if strategy in _BALANCING else "deschedule"
 
 
 def _duplicates(args: Field) -> Wish:
@@ -73,11 +84,15 @@ def _low_utilization(args: Field) -> Wish:
     if any(each.value for each in measured.entries().values()):
         raise InexpressibleError("metricsUtilization goes by measured use, and Trimtab by requests")
     measured.take()
-    low, high = _percentages(args["thresholds"]), _percentages(args["targetThresholds"])
+    deviates = args["useDeviationThresholds"].flag()
+    unjudged = _unjudged(args) if deviates else set()
+    low, high = (_percentages(args[side], unjudged) for side in _SIDES)
+    if unjudged and not high:
+        raise InexpressibleError("every deviation is 0, which balance cannot hold nodes to")
     if not high:
         raise args["targetThresholds"].error("must name a resource, as in {cpu: 70}")
     _number_of_nodes(args)
-    if args["useDeviationThresholds"].flag():
+    if deviates:
         args["thresholds"].remark(
             Effect.WIDER,
             "balance.maxDeviation is the larger of the two thresholds, and acts when a node is "
@@ -88,6 +103,17 @@ def _low_utilization(args: Field) -> Wish:
     text = "balance relieves a node above targetThresholds even if no node is below these"
     args["thresholds"].remark(Effect.WIDER, text)
     return Wish("balance", {"maxUtilization": high})
+
+
+def _unjudged(args: Field) -> set[str]:
+    """Some releases ignore a resource with a deviation of 0, which would round to the strictest."""
+    low, high = (args[side].entries() for side in _SIDES)
+    names = [name for name in high if name in low and low[name].value == high[name].value == 0]
+    for name in names:
+        for side in (low, high):
+            side[name].percent()
+            side[name].remark(Effect.LEFT_OUT, "balance does not judge a deviation of 0")
+    return set(names)
 
 
 def _high_utilization(args: Field) -> Wish:
@@ -155,12 +181,12 @@ def _choices(listed: Field, known: tuple[str, ...]) -> list[str]:
     return listed.texts()
 
 
-def _percentages(thresholds: Field) -> dict[str, int]:
+def _percentages(thresholds: Field, without: Container[str] = ()) -> dict[str, int]:
     found = {}
     for name, each in thresholds.entries().items():
         if not has_form(name, "resource name"):
             raise each.error("is not a resource such as cpu, memory or nvidia.com/gpu")
-        if each:
+        if each and name not in without:
             found[name] = max(1, math.ceil(each.percent()))
             if found[name] != each.value:
                 each.remark(Effect.APPROXIMATE, "rounded up to a whole percentage of at least 1")

@@ -1,15 +1,22 @@
 """The strategies that are switched on, in either version of a DeschedulerPolicy."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from trimtab.kube.descheduler.evictor import Reach, evictor, flagged, priority
 from trimtab.kube.descheduler.fields import Effect, Field
-from trimtab.kube.descheduler.strategies import STRATEGIES, InexpressibleError, Wish
+from trimtab.kube.descheduler.strategies import (
+    STRATEGIES,
+    InexpressibleError,
+    Wish,
+    extension_point,
+)
 from trimtab.model.suggestions import did_you_mean
 
 V1, V2 = "descheduler/v1alpha1", "descheduler/v1alpha2"
 _EVICTOR = "DefaultEvictor"
+_POINTS = ("deschedule", "balance")
+_UNKNOWN = "an unknown plugin: pods that it spared may move"
 
 
 @dataclass(frozen=True)
@@ -38,8 +45,6 @@ def _strategies(policy: Field) -> Iterator[Strategy]:
         params, section = entry["params"], STRATEGIES.get(name, (None, None))[1]
         args = params[section] if section else params
         if wish := _wish(name, entry, args):
-            if not args["minPodLifetimeSeconds"]:  # It has a default only in v1alpha2.
-                wish = replace(wish, spares=0)
             entry["weight"].settle(Effect.LEFT_OUT, "goals rank in the order listed")
             params["nodeFit"].flag()
             priority(params["thresholdPriority"], params["thresholdPriorityClassName"], reach)
@@ -58,8 +63,29 @@ def _profile(profile: Field) -> Iterator[Strategy]:
         args = Field(None, f"{place.path}.args", place.notes) if place is mention else place["args"]
         if wish := _wish(name, place, args):
             yield Strategy(place, wish, reach.within(args))
-    for config in configs.values():
-        config.settle(Effect.NOTE, "not enabled")
+    for name, config in configs.items():
+        if name in STRATEGIES:
+            config.settle(Effect.NOTE, "not enabled")
+        else:
+            hint = did_you_mean(name, [_EVICTOR, *STRATEGIES])
+            config.settle(Effect.WIDER, f"{_UNKNOWN}{hint}")
+    _report_if_idle(profile)
+
+
+def _report_if_idle(profile: Field) -> None:
+    """The descheduler logs an error for such a profile, and goes on without it."""
+    configured = {config["name"].text() for config in profile["pluginConfig"].items()}
+    for point in _POINTS:
+        for each in profile["plugins"][point]["enabled"].items():
+            if (name := each.text()) not in STRATEGIES:
+                continue
+            if point != extension_point(name):
+                flaw = f"{name} belongs under {extension_point(name)}"
+            elif name not in configured:
+                flaw = f"{name} has no entry in pluginConfig"
+            else:
+                continue
+            each.remark(Effect.WIDER, f"{flaw}, so the descheduler ran nothing of this profile")
 
 
 def _plugins(plugins: Field) -> dict[str, Field]:
@@ -69,12 +95,12 @@ def _plugins(plugins: Field) -> dict[str, Field]:
         for each in lists["enabled"].items():
             if (name := each.text()) in disabled:
                 each.remark(Effect.LEFT_OUT, "it is listed as disabled too")
-            elif point in ("deschedule", "balance"):
+            elif point in _POINTS:
                 found[name] = each
             elif name in STRATEGIES:
                 each.remark(Effect.LEFT_OUT, "a strategy belongs under deschedule or balance")
             elif name != _EVICTOR:
-                each.remark(Effect.WIDER, "an unknown plugin: pods that it spared may move")
+                each.remark(Effect.WIDER, _UNKNOWN)
     return found
 
 
