@@ -10,7 +10,7 @@ from trimtab.model.refusal import Reason
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.allowance import Allowance
 from trimtab.planning.bounds import Want
-from trimtab.planning.health import closed_because
+from trimtab.planning.health import target_objection
 from trimtab.planning.meters import Meter, meter_of
 from trimtab.planning.problem import Problem
 from trimtab.planning.rehearsal import Handover, carry_out, rehearse, start
@@ -105,9 +105,8 @@ def _to_move(
 
 
 def _to_target(problem: Problem, name: str) -> Iterator[Objection]:
-    node = problem.census.snapshot.nodes.get(name)
-    if closed := closed_because(node, problem.census.node_scope) if node else "gone":
-        yield Objection(f"node {name} is {closed}")
+    if message := target_objection(name, problem.census.snapshot, problem.census.node_scope):
+        yield Objection(message)
 
 
 def _to_start(problem: Problem, placement: Placement, planned: Start) -> Iterator[Objection]:

@@ -12,7 +12,7 @@ from trimtab.model.refusal import Reason, Refusal
 from trimtab.model.units import seconds
 from trimtab.planning.history import History
 from trimtab.planning.protection import Grounds
-from trimtab.scheduling.filters import filter_for
+from trimtab.scheduling.filters import filter_for, shape_of
 from trimtab.scheduling.nodes import node_objection
 from trimtab.scheduling.placement import Placement
 from trimtab.scheduling.volumes import unusable_claim
@@ -94,8 +94,7 @@ class Claimants:
             yield Reason.GANG, "it is part of a gang"
         if 0 < seconds(self._protect.min_pod_age) > self._snapshot.now - pod.started:
             yield Reason.TOO_YOUNG, f"younger than protect.minPodAge ({self._protect.min_pod_age})"
-        shape = pod.controller or pod.uid, pod.rules, pod.claims, tuple(pod.requests.items())
-        if shape not in self._fitting:
+        if (shape := shape_of(pod)) not in self._fitting:
             objection, nodes = filter_for(pod, self._settled), self._snapshot.nodes.values()
             self._fitting[shape] = next(
                 (n.name for n in nodes if n.ready and not objection(n)), None

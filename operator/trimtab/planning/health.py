@@ -22,6 +22,13 @@ def closed_because(node: Node, scope: Selector) -> str | None:
     return None if scope.matches(node.labels) else "outside scope.nodeSelector"
 
 
+def target_objection(name: str, snapshot: Snapshot, scope: Selector) -> str | None:
+    """For a node that a plan names, which may have gone since."""
+    node = snapshot.nodes.get(name)
+    closed = closed_because(node, scope) if node else "gone"
+    return closed and f"node {name} is {closed}"
+
+
 def turmoil(snapshot: Snapshot, limits: Limits) -> str | None:
     unhealthy = sum(node.draining or not node.ready for node in snapshot.nodes.values())
     total, percent = len(snapshot.nodes), limits.max_unhealthy_nodes_percent

@@ -1,7 +1,7 @@
 """kube-scheduler's filters: may this pod start on that node?"""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from trimtab.model.objects import Node, Pod
 from trimtab.model.rules import HostPort, PodTerm, SpreadRule
@@ -31,6 +31,11 @@ def objections_to(pod: Pod, placement: Placement) -> Callable[[Node], list[str]]
     """As `filter_for`, but each filter has its say."""
     filters = list(_filters(pod, placement))
     return lambda node: [objection for each in filters if (objection := each(node))]
+
+
+def shape_of(pod: Pod) -> Hashable:
+    """The same for replicas that the filters treat alike, so that one verdict serves them all."""
+    return pod.controller or pod.uid, pod.rules, pod.claims, *pod.requests.items()
 
 
 def _filters(pod: Pod, placement: Placement) -> Iterator[Filter]:

@@ -15,7 +15,7 @@ from trimtab.planning.claimants import Prospects, without_stale_nominations
 from trimtab.planning.history import History
 from trimtab.planning.protection import Grounds
 from trimtab.planning.quota.usage import Usage, in_turn, lacking_in_gangs, running, units
-from trimtab.scheduling.filters import filter_for
+from trimtab.scheduling.filters import filter_for, shape_of
 from trimtab.scheduling.placement import Placement
 
 
@@ -101,9 +101,7 @@ class Claims:
 
     def _seated(self, unit: Sequence[Pod]) -> str | None:
         held = [pod for pod in unit if pod.held]
-        shape = tuple(
-            (p.controller or p.uid, p.rules, p.claims, p.held, *p.requests.items()) for p in unit
-        )
+        shape = tuple((shape_of(pod), pod.held) for pod in unit)
         if shape in self._hopeless or (held and self.admitted.overshoots(held)):
             return None
         placed = list(self._place(unit))

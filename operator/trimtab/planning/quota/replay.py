@@ -12,7 +12,7 @@ from trimtab.model.policy import Policy
 from trimtab.model.refusal import Reason
 from trimtab.planning.allowance import Allowance
 from trimtab.planning.check import PASSING, Objection, to_limits, to_pace
-from trimtab.planning.health import closed_because
+from trimtab.planning.health import target_objection
 from trimtab.planning.history import History
 from trimtab.planning.protection import Protection
 from trimtab.planning.quota.claims import Claims
@@ -62,9 +62,8 @@ class ReclaimCheck:
         yield from self._to_losses([move.pod for move in moves if not move.target])
         scope = self._policy.scope.node_selector.selector()
         for name in {each.target for each in starts} | {m.target for m in moves if m.target}:
-            node = self._snapshot.nodes.get(name)
-            if closed := closed_because(node, scope) if node else "gone":
-                yield Fault(f"node {name} is {closed}")
+            if message := target_objection(name, self._snapshot, scope):
+                yield Fault(message)
         for wave in waves:
             handovers = [
                 Handover.of(known[move.pod.uid], move.target, self._snapshot, move.surge)

@@ -29,13 +29,8 @@ class StandIn:
     def start(self, starts: Sequence[Start]) -> str | None:
         """All of them, or none and the objection."""
         for place, each in enumerate(starts):
-            full = self.admitted.overshoots([each.pod]) if each.pod.held else []
-            objection = (
-                f"quota {full[0][0].name} is at its max of {full[0][1]}"
-                if full
-                else start(self.placement, each.pod, each.target)
-            )
-            if objection:
+            full = self.admitted.objection(each.pod) if each.pod.held else None
+            if objection := full or start(self.placement, each.pod, each.target):
                 self.undo_start(starts[:place])
                 return objection
             self.admitted.add([each.pod] * each.pod.held)

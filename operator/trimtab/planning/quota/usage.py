@@ -50,6 +50,12 @@ class Usage:
             if name in quota.max and self.of[quota][name] + amount > quota.max[name]
         ]
 
+    def objection(self, pod: Pod) -> str | None:
+        """The nearest ceiling that it would go past, in words."""
+        for quota, resource in self.overshoots([pod]):
+            return f"quota {quota.name} is at its max of {resource}"
+        return None
+
 
 def running(snapshot: Snapshot, tree: QuotaTree) -> Usage:
     return Usage(tree, (pod for pod in snapshot.pods if pod.seat and not pod.terminating))

@@ -11,7 +11,7 @@ from trimtab.model import names
 from trimtab.model.objects import Budget, Node, Pod
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.quota.usage import Usage, in_turn
-from trimtab.scheduling.filters import filter_for
+from trimtab.scheduling.filters import filter_for, shape_of
 from trimtab.scheduling.placement import Placement
 from trimtab.scheduling.scoring import ranked_nodes
 
@@ -47,18 +47,16 @@ class Scheduler:
     def _held(self, pod: Pod) -> bool:
         if self._ceilings is None:
             return False
-        if full := self._ceilings.overshoots([pod]):
-            why = f"quota {full[0][0].name} is at its max of {full[0][1]}"
+        if why := self._ceilings.objection(pod):
             self.unplaced[pod.uid] = structs.replace(pod, gates=(names.QUOTA_GATE,)), why
         else:
             self._ceilings.add([pod])
-        return bool(full)
+        return bool(why)
 
     def _left_over(self, queue: list[Pod]) -> Iterator[Pod]:
         hopeless: dict[object, str] = {}
         for pod in queue:
-            shape = pod.controller or pod.uid, pod.rules, pod.claims, *pod.requests.items()
-            if shape not in hopeless:
+            if (shape := shape_of(pod)) not in hopeless:
                 if node := self._choice(pod):
                     started = structs.replace(
                         pod, node=node.name, started=self._born, ready_since=0
