@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 import yaml
 
+from trimtab.model.objects import Resources
 from trimtab.model.outcome import Outcome
 from trimtab.model.plan import Finding, Move, Plan, Standing, Start, Wave
 from trimtab.model.policy import API_VERSION, KIND, NamedPolicy
@@ -151,12 +152,13 @@ def _standing(standing: Standing) -> Document:
         "name": quota.name,
         "parent": quota.parent and quota.parent.name,
         "namespaces": list(quota.namespaces),
-        **{
-            field: {name: amount_number(name, amount) for name, amount in each.items()}
-            for field, each in amounts.items()
-        },
+        **{field: amounts_document(each) for field, each in amounts.items()},
         "pending": standing.pending,
     }
+
+
+def amounts_document(amounts: Resources) -> Document:
+    return {name: amount_number(name, amount) for name, amount in amounts.items()}
 
 
 def _start(start: Start, wave: int) -> Document:

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 from trimtab.model import names
 from trimtab.model.design import Design, Fleet
 from trimtab.model.objects import Resources
-from trimtab.model.units import amount_number, amount_text
-from trimtab.report.data import Document
-from trimtab.report.table import sections
-from trimtab.report.text import columns, counted
+from trimtab.model.units import amount_text
+from trimtab.report.data import Document, amounts_document
+from trimtab.report.text import columns, counted, sections
 
 _MOST_COLUMNS = 16
 
@@ -113,9 +112,6 @@ def design_document(design: Design) -> Document:
         ]
         return {"feasible": False, "conflict": conflict, "smallest": design.smallest}
 
-    def numbers(amounts: Resources) -> Document:
-        return {name: amount_number(name, amount) for name, amount in amounts.items()}
-
     used, fleet = _requested(design), design.fleet
     return {
         "feasible": True,
@@ -126,8 +122,8 @@ def design_document(design: Design) -> Document:
             {
                 "name": n.name,
                 "zone": n.topology(names.ZONE),
-                "requested": numbers(used[n.name]),
-                "allocatable": numbers(n.allocatable),
+                "requested": amounts_document(used[n.name]),
+                "allocatable": amounts_document(n.allocatable),
             }
             for n in design.nodes
         ],

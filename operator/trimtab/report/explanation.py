@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from trimtab.model.explanation import Explanation, Fate
 from trimtab.model.suggestions import some_of
 from trimtab.report.data import Document, finding_document
-from trimtab.report.table import sections, sides_of
-from trimtab.report.text import columns, counted
+from trimtab.report.table import sides_of
+from trimtab.report.text import columns, counted, sections
 
 _NODES_NAMED = 6
 

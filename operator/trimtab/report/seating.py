@@ -58,5 +58,4 @@ def _marks(node: Node) -> Iterator[str]:
         yield "not Ready"
     if node.draining:
         yield "cordoned" if node.cordoned else "draining"
-    for taint in node.taints:
-        yield f"{taint.key}{f'={taint.value}' * bool(taint.value)}:{taint.effect}"
+    yield from map(str, node.taints)

@@ -7,7 +7,7 @@ from trimtab.model.outcome import Ending, Outcome, Result
 from trimtab.model.plan import Finding, Plan
 from trimtab.model.units import amount_text
 from trimtab.report import what_if
-from trimtab.report.text import columns, counted, printable
+from trimtab.report.text import columns, counted, sections
 
 MOST_FINDINGS = 40
 MOST_OBSTACLES = 4
@@ -69,15 +69,20 @@ def summary(outcome: Outcome) -> str:
     return text + f", after {counted(outcome.replans, 'new plan')}" * bool(outcome.replans)
 
 
-def sections(*sections: Iterable[str]) -> str:
-    return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in sections)))
-
-
 def _what_if(plan: Plan) -> Iterator[Iterable[str]]:
     if plan.what_if:
         yield what_if.headline(plan.what_if)
         for title, header, rows in what_if.tables(plan.what_if):
-            yield [title, *columns([header, *rows[:MOST_FINDINGS]]), *_more(rows, MOST_FINDINGS)]
+            yield _shortened(title, header, rows)
+
+
+def _shortened(
+    title: str, header: Sequence[str], rows: Sequence[Sequence[object]]
+) -> Iterator[str]:
+    if rows:
+        yield title
+        yield from columns([header, *rows[:MOST_FINDINGS]])
+        yield from _more(rows, MOST_FINDINGS)
 
 
 def headline(plan: Plan) -> Iterator[str]:
@@ -127,27 +132,18 @@ def _quotas(plan: Plan) -> Iterator[str]:
 
 
 def _skewed(plan: Plan) -> Iterator[str]:
-    if findings := [each for each in plan.findings if each.goal in _EVENING]:
-        yield "Skewed (pods per domain)"
-        rows = [
-            (f.subject, f.topology_key, f.wants, _counts(f.before, f), _counts(f.after, f))
-            for f in findings[:MOST_FINDINGS]
-        ]
-        yield from columns([("WORKLOAD", "OVER", "WANTS", "BEFORE", "AFTER"), *rows])
-        yield from _more(findings, MOST_FINDINGS)
+    findings = (each for each in plan.findings if each.goal in _EVENING)
+    rows = [(f.subject, f.topology_key, f.wants, *sides_of(f)) for f in findings]
+    header = "WORKLOAD", "OVER", "WANTS", "BEFORE", "AFTER"
+    return _shortened("Skewed (pods per domain)", header, rows)
 
 
 def _found(plan: Plan) -> Iterator[str]:
     others = (each for each in plan.findings if each.goal not in _EVENING)
     # A node that stays in use is listed further down, with what holds it.
-    if findings := [each for each in others if each.met or each.goal != "pack"]:
-        yield "Found"
-        rows = [
-            (f.goal, f.subject, f.wants, _amount(f.before, f), _amount(f.after, f))
-            for f in findings[:MOST_FINDINGS]
-        ]
-        yield from columns([("GOAL", "SUBJECT", "WANTS", "BEFORE", "AFTER"), *rows])
-        yield from _more(findings, MOST_FINDINGS)
+    findings = (each for each in others if each.met or each.goal != "pack")
+    rows = [(f.goal, f.subject, f.wants, *sides_of(f)) for f in findings]
+    return _shortened("Found", ("GOAL", "SUBJECT", "WANTS", "BEFORE", "AFTER"), rows)
 
 
 def sides_of(finding: Finding) -> list[str]:

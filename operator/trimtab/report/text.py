@@ -1,6 +1,6 @@
 """Plain text that is safe on a terminal and survives being pasted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 
 def printable(text: str) -> str:
@@ -15,6 +15,11 @@ def columns(rows: Sequence[Sequence[object]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def sections(*parts: Iterable[str]) -> str:
+    """Each part is some lines. An empty one leaves no gap."""
+    return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in parts)))
 
 
 def counted(number: int, noun: str) -> str:
