@@ -167,3 +167,7 @@ class Rank:
 
     name: str
     wants: Sequence[Want]
+
+
+Floors = Mapping[Want, int]
+"""For each want, a penalty that no layout can get below."""

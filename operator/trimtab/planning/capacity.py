@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.model.objects import Node, Pod
-from trimtab.planning.bounds import UNLIMITED, Numbers
+from trimtab.planning.bounds import UNLIMITED, Mask, Numbers
 from trimtab.planning.census import Census, Role
 from trimtab.scheduling.volumes import disks_of
 
@@ -73,3 +73,9 @@ class Capacity:
             for row in (room, size)
         )
         return cls(resources, rooms, sizes, needs, frees)
+
+
+def fits(needs: Numbers, room: Numbers) -> Mask:
+    """By node. A resource that is not asked for never stands in the way."""
+    enough = (room[resource] >= need for resource, need in enumerate(needs.tolist()) if need)
+    return np.asarray(reduce(np.logical_and, enough))

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trimtab.model.plan import Score
-from trimtab.planning.bounds import Want
-from trimtab.planning.construction.greedy import Floors
+from trimtab.planning.bounds import Floors, Want
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.formulation import DeadEnd, Formulation, Scope, scaled
 from trimtab.planning.ilp import Terms

@@ -10,9 +10,9 @@ from trimtab.model.objects import Pod
 from trimtab.model.refusal import Refusal
 from trimtab.model.suggestions import some_of
 from trimtab.planning.bounds import Mask, Want
+from trimtab.planning.capacity import fits
 from trimtab.planning.health import closed_because
 from trimtab.planning.layout import Layout
-from trimtab.planning.problem import fits
 from trimtab.planning.rehearsal import carry_out, start
 from trimtab.planning.waves import Order
 from trimtab.scheduling.filters import filter_for

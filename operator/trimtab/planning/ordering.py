@@ -2,16 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from trimtab.model.plan import Wave
-from trimtab.model.policy import Policy
 from trimtab.planning.check import Objection
 from trimtab.planning.construction.idle import drop_idle_moves
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.formulation import DeadEnd
-from trimtab.planning.history import History
 from trimtab.planning.layout import Cell, Changes, Layout
 from trimtab.planning.problem import Problem
 from trimtab.planning.search import Search
@@ -89,43 +86,3 @@ def to_idle_moves(problem: Problem, waves: Sequence[Wave]) -> Iterator[Objection
         lifted[cell := (census.group_of[move.pod.uid].index, census.node_index[move.source])] += 1
         if lifted[cell] > -layout.delta(*cell):
             yield Objection(f"moving {move.pod.key} gains nothing any more")
-
-
-def follow_up(
-    search: Search, order: Order, policy: Policy, history: History, deadline: Deadline
-) -> bool:
-    """Add the waves that a second run would find among other pods. Says if there were any.
-
-    The search holds a moved pod to its spread rules to the very end. The scheduler checks them
-    only when the pod arrives, so a few more gains can open up once it has.
-    """
-    layout, problem, planned = search.layout, search.layout.problem, len(order.waves)
-    while may_have_more(search) and not deadline.passed():
-        so_far = history.after([each.old for each in order.handovers])
-        rest = problem_after(
-            problem, order, policy, replace(so_far, moved={*history.moved, *order.targets})
-        )
-        more, _ = best_ordered(Search(rest, deadline), deadline)
-        score, changes = layout.score(), layout.changes()
-        if all(start.pod.uid in problem.census.group_of for start in more.starts):
-            layout.become(changes_of(problem, Order(order.waves + more.waves).targets))
-        if layout.score() >= score:
-            layout.become(changes)
-            break
-        order.waves += more.waves
-    return len(order.waves) > planned
-
-
-def problem_after(problem: Problem, order: Order, policy: Policy, history: History) -> Problem:
-    snapshot = problem.census.snapshot.after(order.targets)
-    return Problem.of(snapshot, policy, history, problem.census.extras.opened or ())
-
-
-def may_have_more(search: Search) -> bool:
-    layout = search.layout
-    return (
-        not search.is_huge
-        and layout.moves < layout.problem.allowance.total
-        and any(layout.penalty(want) > floor for want, floor in search.proof.floors.items())
-        and any(g.needs_domain and layout.deltas.get(g.group) for g in layout.problem.guards)
-    )

@@ -12,16 +12,15 @@ from trimtab.model.quotas import QuotaTree
 from trimtab.model.refusal import Reason
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
-from trimtab.planning.bounds import Rank
+from trimtab.planning.bounds import Floors, Rank
 from trimtab.planning.check import Objection, replay, total
-from trimtab.planning.construction.greedy import Floors
 from trimtab.planning.cuts import cuts_of
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.findings import Findings
 from trimtab.planning.history import History
 from trimtab.planning.layout import Layout
 from trimtab.planning.opening import nodes_to_open
-from trimtab.planning.ordering import best_ordered, follow_up, to_idle_moves
+from trimtab.planning.ordering import best_ordered, to_idle_moves
 from trimtab.planning.problem import Problem
 from trimtab.planning.quota.reclaim import Reclaim, recheck_reclaim
 from trimtab.planning.quota.standings import with_reclaim
@@ -29,7 +28,7 @@ from trimtab.planning.quota.trees import confined, tree_of
 from trimtab.planning.reasons import Reasons
 from trimtab.planning.rehearsal import Handover
 from trimtab.planning.search import Progress, Search
-from trimtab.planning.settling import settle, settle_unsteered
+from trimtab.planning.settling import follow_up, settle, settle_unsteered
 from trimtab.planning.unsteered import Unsteered
 from trimtab.planning.waves import Batch
 

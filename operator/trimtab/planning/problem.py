@@ -17,7 +17,7 @@ from trimtab.model.snapshot import Snapshot
 from trimtab.planning.allowance import Allowance
 from trimtab.planning.bounds import Bound, Mask, Numbers, Occupancy, Partition, Rank, Want
 from trimtab.planning.bystanders import bystanders
-from trimtab.planning.capacity import Capacity
+from trimtab.planning.capacity import Capacity, fits
 from trimtab.planning.census import Census, Extras, Role
 from trimtab.planning.claimants import Claimants, without_stale_nominations
 from trimtab.planning.dislikes import unwelcome_to
@@ -285,12 +285,6 @@ class Problem:
             g: mask if groups[g].family != g else mask | ~fits(needs[g], room)
             for g, mask in masks.items()
         }
-
-
-def fits(needs: Numbers, room: Numbers) -> Mask:
-    """By node. A resource that is not asked for never stands in the way."""
-    enough = (room[resource] >= need for resource, need in enumerate(needs.tolist()) if need)
-    return np.asarray(reduce(np.logical_and, enough))
 
 
 def _extras(

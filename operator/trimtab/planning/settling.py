@@ -1,15 +1,43 @@
 """Makes sure that a second run finds nothing, by making that run."""
 
+from dataclasses import replace
+
 from trimtab.model.plan import Cut
 from trimtab.model.policy import Policy
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.history import History
-from trimtab.planning.ordering import best_ordered, changes_of, may_have_more, problem_after
+from trimtab.planning.ordering import best_ordered, changes_of
+from trimtab.planning.problem import Problem
 from trimtab.planning.search import Search
 from trimtab.planning.unsteered import Unsteered
 from trimtab.planning.waves import Order, order_moves
 
 _ROUNDS = 3
+
+
+def follow_up(
+    search: Search, order: Order, policy: Policy, history: History, deadline: Deadline
+) -> bool:
+    """Add the waves that a second run would find among other pods. Says if there were any.
+
+    The search holds a moved pod to its spread rules to the very end. The scheduler checks them
+    only when the pod arrives, so a few more gains can open up once it has.
+    """
+    layout, problem, planned = search.layout, search.layout.problem, len(order.waves)
+    while _may_have_more(search) and not deadline.passed():
+        so_far = history.after([each.old for each in order.handovers])
+        rest = _problem_after(
+            problem, order, policy, replace(so_far, moved={*history.moved, *order.targets})
+        )
+        more, _ = best_ordered(Search(rest, deadline), deadline)
+        score, changes = layout.score(), layout.changes()
+        if all(start.pod.uid in problem.census.group_of for start in more.starts):
+            layout.become(changes_of(problem, Order(order.waves + more.waves).targets))
+        if layout.score() >= score:
+            layout.become(changes)
+            break
+        order.waves += more.waves
+    return len(order.waves) > planned
 
 
 def settle(
@@ -20,7 +48,7 @@ def settle(
     for _ in range(_ROUNDS):
         if not _is_in_doubt(search, deadline):
             return None
-        second = Search(problem_after(problem, order, policy, history), deadline)
+        second = Search(_problem_after(problem, order, policy, history), deadline)
         more, _ = best_ordered(second, deadline)
         known = problem.census.group_of
         if not more.waves or not all(uid in known for uid in more.targets):
@@ -52,7 +80,7 @@ def _is_in_doubt(search: Search, deadline: Deadline) -> bool:
         return False
     if not any(penalty > 0 for penalty in layout.score()) or deadline.passed():
         return False
-    return search.is_small or may_have_more(search) or not search.proof.is_best(layout)
+    return search.is_small or _may_have_more(search) or not search.proof.is_best(layout)
 
 
 def _is_possible(search: Search, group: int, node: int, delta: int) -> bool:
@@ -67,6 +95,21 @@ def settle_unsteered(
     """Where each replacement lands is the scheduler's choice, so nothing can be folded in."""
     if not _is_in_doubt(search, deadline):
         return None
-    second = Search(problem_after(search.layout.problem, order, policy, history), deadline)
+    second = Search(_problem_after(search.layout.problem, order, policy, history), deadline)
     tainting = policy.execution.steering == "Taint"
     return Cut.ORDER if Unsteered(second, deadline, tainting).order().waves else None
+
+
+def _problem_after(problem: Problem, order: Order, policy: Policy, history: History) -> Problem:
+    snapshot = problem.census.snapshot.after(order.targets)
+    return Problem.of(snapshot, policy, history, problem.census.extras.opened or ())
+
+
+def _may_have_more(search: Search) -> bool:
+    layout = search.layout
+    return (
+        not search.is_huge
+        and layout.moves < layout.problem.allowance.total
+        and any(layout.penalty(want) > floor for want, floor in search.proof.floors.items())
+        and any(g.needs_domain and layout.deltas.get(g.group) for g in layout.problem.guards)
+    )

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from trimtab.model.objects import Pod
+from trimtab.planning.bounds import Floors
 from trimtab.planning.census import Role
-from trimtab.planning.construction.greedy import Floors, descend_rank, promising_sources
+from trimtab.planning.construction.greedy import descend_rank, promising_sources
 from trimtab.planning.construction.steps import Aim, bulk, meeting
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.meters import OccupancyMeter

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.planning.bounds import Numbers
+from trimtab.planning.capacity import fits
 from trimtab.planning.construction.steps import Aim, Undo, bulk, most_appealing, relocate
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.layout import Layout
 from trimtab.planning.meters import OccupancyMeter
-from trimtab.planning.problem import fits
 
 Amounts = NDArray[np.float64]
 # A batch ends after so many nodes in a row whose pods the others have no room for.

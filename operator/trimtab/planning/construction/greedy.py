@@ -2,14 +2,14 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.model.plan import Score
-from trimtab.planning.bounds import Bound, Clash, Want
+from trimtab.planning.bounds import Bound, Clash, Floors, Want
 from trimtab.planning.construction.clearing import seat
 from trimtab.planning.construction.draining import Drainer
 from trimtab.planning.construction.relief import relieve
@@ -18,8 +18,6 @@ from trimtab.planning.deadline import Deadline
 from trimtab.planning.layout import Layout
 from trimtab.planning.meters import LoadMeter, OccupancyMeter
 
-Floors = Mapping[Want, int]
-"""The least penalty of each want that is being worked on."""
 _SOURCES_TRIED = 2
 
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from trimtab.model.plan import Score
 from trimtab.planning.bounds import Mask, Numbers, Want
+from trimtab.planning.capacity import fits
 from trimtab.planning.census import Role
 from trimtab.planning.layout import Cell, Layout
-from trimtab.planning.problem import fits
 
 _TARGETS_TRIED = 8
 _COMPARED = 200

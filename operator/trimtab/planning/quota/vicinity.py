@@ -8,9 +8,10 @@ import numpy as np
 
 from trimtab.model.objects import Pod
 from trimtab.model.quotas import Quota
+from trimtab.planning.capacity import fits
 from trimtab.planning.census import Group
 from trimtab.planning.formulation import Scope
-from trimtab.planning.problem import WHOLE_CELLS, fits
+from trimtab.planning.problem import WHOLE_CELLS
 from trimtab.planning.quota.borrowers import Borrowers
 
 _NODES = 12
