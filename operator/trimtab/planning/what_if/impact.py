@@ -19,8 +19,9 @@ from trimtab.planning.lookup import find, node_named
 from trimtab.planning.planner import with_flavors
 from trimtab.planning.quota.trees import tree_of
 from trimtab.planning.quota.usage import Usage
+from trimtab.planning.what_if.budgets import with_budgets_recounted
 from trimtab.planning.what_if.edits import nodes_in, scaled, with_copies, without_nodes
-from trimtab.planning.what_if.settling import Scheduler, rebudgeted
+from trimtab.planning.what_if.scheduler import Scheduler
 
 _UNREACHABLE = Taint("node.kubernetes.io/unreachable", "NoSchedule")
 
@@ -59,7 +60,7 @@ def try_out(what_if: WhatIf, snapshot: Snapshot, policy: Policy) -> tuple[Snapsh
         list(unplaced.values()),
         [each for uid, each in stalled.items() if uid not in unplaced],
     )
-    return rebudgeted(snapshot, after), impact
+    return with_budgets_recounted(snapshot, after), impact
 
 
 def _scheduled(

@@ -1,4 +1,4 @@
-"""Does what the scheduler and the budgets' controller would do about changed pods."""
+"""Places Pending pods where the scheduler is likely to."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec import structs
 
 from trimtab.model import names
-from trimtab.model.objects import Budget, Node, Pod
+from trimtab.model.objects import Node, Pod
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.quota.usage import Usage, in_turn
 from trimtab.scheduling.filters import filter_for, shape_of
@@ -85,34 +85,3 @@ class Scheduler:
             "; ".join(f"{why} ({n} of {len(self._nodes)} nodes)" for why, n in found)
             or "no node is left"
         )
-
-
-def rebudgeted(before: Snapshot, after: Snapshot) -> Snapshot:
-    expected, healthy = Counter[str](), Counter[str]()
-    for sign, snapshot in ((-1, before), (1, after)):
-        for pod in (pod for pod in snapshot.pods if not pod.terminating):
-            for budget in snapshot.budgets_for(pod):
-                expected[budget.key] += sign
-                healthy[budget.key] += sign * (pod.ready_since is not None)
-    budgets = (_recounted(each, expected[each.key], healthy[each.key]) for each in after.budgets)
-    return replace(after, budgets=tuple(budgets))
-
-
-def _recounted(budget: Budget, more: int, healthier: int) -> Budget:
-    if not (more or healthier):
-        return budget
-    expected, healthy = budget.expected + more, budget.healthy + healthier
-
-    def pods(amount: int | str | None) -> int:
-        text = str(amount or 0)
-        number = int(text.removesuffix("%")) if text.removesuffix("%").isdecimal() else expected
-        return -(-number * expected // 100) if text.endswith("%") else number
-
-    by_most = budget.max_unavailable is not None
-    desired = (
-        max(0, expected - pods(budget.max_unavailable)) if by_most else pods(budget.min_available)
-    )
-    allowed = max(0, healthy - desired)
-    return structs.replace(
-        budget, expected=expected, healthy=healthy, desired=desired, allowed=allowed
-    )
