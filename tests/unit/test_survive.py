@@ -2,6 +2,10 @@ import pytest
 
 from support.dumps import plan, routes
 from support.manifests import ZONE, App, node, zones
+from trimtab.model.goals import SurviveSettings
+from trimtab.planning.goals import GOALS
+from trimtab.planning.goals.survive import survive
+from trimtab.report.table import sides_of
 
 LEAST = "trimtab.dev/min-survivors"
 
@@ -45,3 +49,11 @@ def test_single_replicas_and_daemon_sets_are_passed_over():
     apps = App("solo", {"a": 1}), App("agent", {"a": 2}, kind="DaemonSet")
 
     assert not surviving(zones("ab"), *apps).findings
+
+
+def test_a_new_goal_with_such_bounds_is_reported_by_domain(monkeypatch):
+    monkeypatch.setitem(GOALS, "repair", lambda _, census: survive(SurviveSettings(), census))
+
+    made = plan(zones("ab"), App("web", {"a": 3}), goals=[{"repair": {}}])
+
+    assert sides_of(made.findings[0]) == ["3/0", "2/1"]

@@ -78,6 +78,8 @@ class Finding:
     met: bool
     obstacles: tuple[str, ...] = ()
     unit: str = "pods"
+    skewed: bool = False
+    """Whether the trouble is how the pods lie over the domains, and not their total."""
 
 
 @dataclass(frozen=True)

@@ -49,10 +49,12 @@ class Findings:
         counts: tuple[Mapping[str, int], Mapping[str, int]],
         domains: int,
         obstacles: Callable[[], tuple[str, ...]],
+        skewed: bool = False,
     ) -> Finding:
         goal, met = self._problem.goal_of[want], not self._layout.penalty(want)
+        why = () if met else obstacles()
         return Finding(
-            goal, want.subject, key, want.text, *counts, domains, met, () if met else obstacles()
+            goal, want.subject, key, want.text, *counts, domains, met, why, skewed=skewed
         )
 
     def _of_node(
@@ -96,9 +98,8 @@ class Findings:
         domains = before.bound.domains
         named = _named(before)
         counts = named, named if after is before else _named(after)
-        return self._finding(
-            want, domains.key, counts, len(domains.names), partial(self._uneven, want, after)
-        )
+        obstacles = partial(self._uneven, want, after)
+        return self._finding(want, domains.key, counts, len(domains.names), obstacles, skewed=True)
 
     def _uneven(self, want: Want, tally: Tally) -> tuple[str, ...]:
         domains, obstacles = tally.bound.domains, self._obstacles

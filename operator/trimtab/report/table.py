@@ -12,7 +12,6 @@ from trimtab.report.text import columns, counted, sections
 MOST_FINDINGS = 40
 MOST_OBSTACLES = 4
 MOST_DOMAINS = 8
-_EVENING = ("spread", "survive")
 
 
 def plan_table(plan: Plan) -> str:
@@ -132,14 +131,14 @@ def _quotas(plan: Plan) -> Iterator[str]:
 
 
 def _skewed(plan: Plan) -> Iterator[str]:
-    findings = (each for each in plan.findings if each.goal in _EVENING)
+    findings = (each for each in plan.findings if each.skewed)
     rows = [(f.subject, f.topology_key, f.wants, *sides_of(f)) for f in findings]
     header = "WORKLOAD", "OVER", "WANTS", "BEFORE", "AFTER"
     return _shortened("Skewed (pods per domain)", header, rows)
 
 
 def _found(plan: Plan) -> Iterator[str]:
-    others = (each for each in plan.findings if each.goal not in _EVENING)
+    others = (each for each in plan.findings if not each.skewed)
     # A node that stays in use is listed further down, with what holds it.
     findings = (each for each in others if each.met or each.goal != "pack")
     rows = [(f.goal, f.subject, f.wants, *sides_of(f)) for f in findings]
@@ -148,7 +147,7 @@ def _found(plan: Plan) -> Iterator[str]:
 
 def sides_of(finding: Finding) -> list[str]:
     """Before and after, in words."""
-    words = _counts if finding.goal in _EVENING else _amount
+    words = _counts if finding.skewed else _amount
     return [words(counts, finding) for counts in (finding.before, finding.after)]
 
 
