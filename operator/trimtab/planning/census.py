@@ -120,7 +120,7 @@ class Census:
         self._count_pods()
 
     def _count_pods(self) -> None:
-        telling, extras = _telling_labels(self.snapshot), self.extras
+        keys, extras = _selected_keys(self.snapshot), self.extras
         known: dict[object, Group] = {}
         last_traits, running = None, Role.RUNNING
         for pod in (*self.placement.pods.values(), *extras.waiting, *extras.failed):
@@ -133,7 +133,7 @@ class Census:
             # Replicas follow one another, and comparing with the last is quicker than a look-up.
             traits = _traits(pod), role, bool(pod.node), names.MIRROR in pod.annotations
             if traits != last_traits or pod.claims:
-                last_traits, signature = traits, self._signature(pod, role, telling)
+                last_traits, signature = traits, self._signature(pod, role, keys)
                 if signature not in known:
                     known[signature] = self._new_group(pod, role)
                     if role is Role.EXPIRED:
@@ -147,11 +147,11 @@ class Census:
                 )
             self.group_of[pod.uid] = group
 
-    def _signature(self, pod: Pod, role: Role, telling: Collection[str]) -> object:
+    def _signature(self, pod: Pod, role: Role, keys: Collection[str]) -> object:
         return (
             pod.namespace,
             pod.controller,
-            tuple(sorted(item for item in pod.labels.items() if item[0] in telling)),
+            tuple(sorted(item for item in pod.labels.items() if item[0] in keys)),
             tuple(pod.requests.items()),
             pod.rules,
             self._storage_shape(pod) if pod.claims else None,
@@ -298,7 +298,7 @@ class Census:
         return Bound(weights, partition, skew=rule.max_skew)
 
 
-def _telling_labels(snapshot: Snapshot) -> set[str]:
+def _selected_keys(snapshot: Snapshot) -> set[str]:
     """The label keys that some rule selects on. StatefulSet pods differ in others."""
     everything = {pod.rules for pod in snapshot.pods}
     everything |= {owner.template.rules for owner in snapshot.owners.values() if owner.template}

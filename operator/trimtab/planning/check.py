@@ -41,7 +41,7 @@ def replay(problem: Problem, waves: Sequence[Wave], excused: Collection[Reason] 
     for wave in waves:
         pods = [placement.pods.get(m.pod.uid) or failed.pop(m.pod.uid, None) for m in wave.moves]
         for move, pod in zip(wave.moves, pods, strict=True):
-            result.objections += _to_move(problem, pod, move, excused)
+            result.objections += _move_objections(problem, pod, move, excused)
         if len({move.pod.uid for move in wave.moves}) < len(wave.moves):
             result.objections.append(Objection("a wave evicts one pod twice"))
         if result.objections:
@@ -51,7 +51,7 @@ def replay(problem: Problem, waves: Sequence[Wave], excused: Collection[Reason] 
             for move, pod in zip(wave.moves, pods, strict=True)
             if pod
         ]
-        result.objections += to_pace(snapshot, problem.max_in_flight, handovers)
+        result.objections += pace_objections(snapshot, problem.max_in_flight, handovers)
         if snag := rehearse(placement, handovers, wave.swap):
             old, new, _ = handovers[snag.position(handovers)]
             result.objections.append(
@@ -61,20 +61,22 @@ def replay(problem: Problem, waves: Sequence[Wave], excused: Collection[Reason] 
             break
         carry_out(placement, handovers)
         result.objections += (
-            o for each in wave.starts for o in _to_start(problem, placement, each)
+            o for each in wave.starts for o in _start_objections(problem, placement, each)
         )
         if result.objections:
             break
         result.gains.append(_gain(problem, meters, wave))
-    result.objections += to_limits(problem.allowance, [m for wave in waves for m in wave.moves])
+    result.objections += limit_objections(
+        problem.allowance, [m for wave in waves for m in wave.moves]
+    )
     return result
 
 
-def total(gains: Sequence[Score]) -> Score:
+def total_gain(gains: Sequence[Score]) -> Score:
     return tuple(map(sum, zip(*gains, strict=True)))
 
 
-def to_limits(allowance: Allowance, moves: Sequence[Move]) -> Iterator[Objection]:
+def limit_objections(allowance: Allowance, moves: Sequence[Move]) -> Iterator[Objection]:
     if len(moves) > allowance.total:
         yield Objection(f"{len(moves)} evictions are more than are allowed")
     for cap, count in Counter(cap for move in moves for cap in allowance.caps_on(move.pod)).items():
@@ -82,7 +84,7 @@ def to_limits(allowance: Allowance, moves: Sequence[Move]) -> Iterator[Objection
             yield Objection(f"{count} evictions in {cap[1]} are more than limits.{cap[0]} allows")
 
 
-def _to_move(
+def _move_objections(
     problem: Problem, pod: Pod | None, move: Move, excused: Collection[Reason]
 ) -> Iterator[Objection]:
     if pod is None or pod.node != move.source:
@@ -101,25 +103,27 @@ def _to_move(
             f"{move.pod.key} {'gets no replacement' if pod.finished else 'has no target'}"
         )
     elif move.target:
-        yield from _to_target(problem, move.target)
+        yield from _target_objections(problem, move.target)
 
 
-def _to_target(problem: Problem, name: str) -> Iterator[Objection]:
+def _target_objections(problem: Problem, name: str) -> Iterator[Objection]:
     if message := target_objection(name, problem.census.snapshot, problem.census.node_scope):
         yield Objection(message)
 
 
-def _to_start(problem: Problem, placement: Placement, planned: Start) -> Iterator[Objection]:
+def _start_objections(
+    problem: Problem, placement: Placement, planned: Start
+) -> Iterator[Objection]:
     group = problem.census.group_of.get(planned.pod.uid)
     if not (group and group.waiting):
         yield Objection(f"{planned.pod.key} needs no room made any more")
-    elif closed := list(_to_target(problem, planned.target)):
+    elif closed := list(_target_objections(problem, planned.target)):
         yield from closed
     elif objection := start(placement, planned.pod, planned.target):
         yield Objection(f"{planned.pod.key} could not start on {planned.target}: {objection}")
 
 
-def to_pace(snapshot: Snapshot, most: int, wave: Sequence[Handover]) -> Iterator[Objection]:
+def pace_objections(snapshot: Snapshot, most: int, wave: Sequence[Handover]) -> Iterator[Objection]:
     if len(wave) > most:
         yield Objection(f"a wave of {len(wave)} is more than limits.maxInFlight")
     pods = [each.old for each in wave if not each.old.finished]

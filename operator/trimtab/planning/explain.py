@@ -14,7 +14,7 @@ from trimtab.model.plan import Finding, Plan
 from trimtab.model.policy import Policy
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.workload import Workload, replacement_for
-from trimtab.planning.goals.pack import worthless
+from trimtab.planning.goals.pack import no_gain_because
 from trimtab.planning.health import closed_because
 from trimtab.planning.history import History
 from trimtab.planning.obstacles import held_by
@@ -139,7 +139,9 @@ class Explainer:
         obstacles = [text for finding in unmet for text in finding.obstacles]
         # There is no finding where the sum of all requests rules it out.
         held = held_by(each for each in made.refusals if each.pod in left)
-        why = worthless(node, self._scope) or "the other nodes have too little room left in all"
+        why = (
+            no_gain_because(node, self._scope) or "the other nodes have too little room left in all"
+        )
         return Emptying(None, obstacles or [*held, why])
 
 

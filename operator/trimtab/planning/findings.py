@@ -10,7 +10,7 @@ from trimtab.model import names
 from trimtab.model.objects import Pod
 from trimtab.model.plan import Finding
 from trimtab.planning.bounds import Mask, Want
-from trimtab.planning.goals.pack import worthless
+from trimtab.planning.goals.pack import no_gain_because
 from trimtab.planning.layout import Layout
 from trimtab.planning.meters import ClashMeter, LoadMeter, OccupancyMeter, TollMeter
 from trimtab.planning.obstacles import Obstacles
@@ -214,7 +214,7 @@ class Findings:
 
     def _holding(self, want: Want, meter: OccupancyMeter, node: int) -> tuple[str, ...]:
         obstacles = self._obstacles
-        if why := worthless(self._census.nodes[node], self._census.node_scope):
+        if why := no_gain_because(self._census.nodes[node], self._census.node_scope):
             return (why,)
         if not meter.bound.prices[node]:
             return ("it costs nothing",)

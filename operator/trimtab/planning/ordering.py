@@ -76,7 +76,7 @@ def changes_of(problem: Problem, targets: Mapping[str, str]) -> Changes:
     return changes
 
 
-def to_idle_moves(problem: Problem, waves: Sequence[Wave]) -> Iterator[Objection]:
+def idle_move_objections(problem: Problem, waves: Sequence[Wave]) -> Iterator[Objection]:
     moves = [move for wave in waves for move in wave.moves]
     targets = {move.pod.uid: move.target for move in moves}
     targets |= {start.pod.uid: start.target for wave in waves for start in wave.starts}

@@ -13,14 +13,14 @@ from trimtab.model.refusal import Reason
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
 from trimtab.planning.bounds import Floors, Rank
-from trimtab.planning.check import Objection, replay, total
+from trimtab.planning.check import Objection, replay, total_gain
 from trimtab.planning.cuts import cuts_of
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.findings import Findings
 from trimtab.planning.history import History
 from trimtab.planning.layout import Layout
 from trimtab.planning.opening import nodes_to_open
-from trimtab.planning.ordering import best_ordered, to_idle_moves
+from trimtab.planning.ordering import best_ordered, idle_move_objections
 from trimtab.planning.problem import Problem
 from trimtab.planning.quota.reclaim import Reclaim, recheck_reclaim
 from trimtab.planning.quota.standings import with_reclaim
@@ -140,13 +140,13 @@ def recheck(
     result = replay(problem, waves, excused={Reason.BYSTANDER})
     if result.objections:
         return result.objections
-    gain = total(result.gains)
-    if all(len(w.gain) == len(gain) for w in waves) and gain == total([w.gain for w in waves]):
+    gain = total_gain(result.gains)
+    if all(len(w.gain) == len(gain) for w in waves) and gain == total_gain([w.gain for w in waves]):
         return []
     if saved and (objections := replay(problem, waves).objections):
         return objections
     if saved and gain > (0,) * len(gain):
-        return list(to_idle_moves(problem, waves))
+        return list(idle_move_objections(problem, waves))
     return [Objection("the moves no longer gain what was planned")]
 
 
@@ -180,7 +180,7 @@ def _checked(layout: Layout, waves: Sequence[Wave]) -> tuple[Wave, ...]:
     result, before = replay(layout.problem, waves), layout.problem.score
     promised = tuple(old - new for old, new in zip(before, layout.score(), strict=True))
     faults = [objection.message for objection in result.objections]
-    if waves and not faults and not (total(result.gains) == promised > (0,) * len(promised)):
+    if waves and not faults and not (total_gain(result.gains) == promised > (0,) * len(promised)):
         faults = ["the moves do not gain what the search promised"]
     if faults:
         raise TrimtabError(f"the plan failed its own check, which is a bug in Trimtab: {faults[0]}")

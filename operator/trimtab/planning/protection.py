@@ -48,7 +48,7 @@ class Protection:
             for name, node in snapshot.nodes.items()
             if node.ready and in_scope(node.labels) and not has_marks(node)
         }
-        self._last_gist: Pod | None = None
+        self._last_essentials: Pod | None = None
         self._last_grounds: list[tuple[Reason, str]] = []
         self._claimed = {
             snapshot.workload_of(pod): senior.name
@@ -58,11 +58,11 @@ class Protection:
 
     def refusals(self, pod: Pod) -> list[Refusal]:
         """Replicas follow one another, so the last answer often serves again."""
-        if (gist := self._gist(pod)) != self._last_gist:
-            self._last_gist, self._last_grounds = gist, list(self._grounds(pod))
+        if (essentials := self._essentials(pod)) != self._last_essentials:
+            self._last_essentials, self._last_grounds = essentials, list(self._grounds(pod))
         return [Refusal(pod.key, reason, message) for reason, message in self._last_grounds]
 
-    def _gist(self, pod: Pod) -> Pod:
+    def _essentials(self, pod: Pod) -> Pod:
         """Without what sets replicas apart and makes no difference here."""
         aged = pod.started <= self._long_ago and not pod.annotations
         ready = pod.ready_since is not None and pod.ready_since <= self._long_ago

@@ -47,7 +47,7 @@ class Search:
         self._scarce = self.proof.fewest_moves > problem.allowance.total
         self._tightened: set[Part] = set()
         self._asked: set[object] = set()
-        self._spent_through = 0
+        self._last_rank_served = 0
         self.gave_up = False
         """Whether there were places left to look when the effort ran out."""
 
@@ -62,7 +62,9 @@ class Search:
 
     def descend(self) -> None:
         floors = self.proof.floors
-        self._spent_through = descend(self.layout, floors, self._deadline, self._scarce, self._tidy)
+        self._last_rank_served = descend(
+            self.layout, floors, self._deadline, self._scarce, self._tidy
+        )
 
     def _tidy(self) -> None:
         # Constructions of several moves can leave some that were not needed in the end.
@@ -99,7 +101,7 @@ class Search:
             return
         if layout.moves < self._problem.allowance.total:
             self._search_neighbourhoods(dead_ends)
-        elif any(self._behind(part, self._spent_through - 1) for part in proof.everything):
+        elif any(self._behind(part, self._last_rank_served - 1) for part in proof.everything):
             # Evictions went to later ranks that an earlier one could use to make room.
             value, changes = layout.value(), layout.changes()
             layout.become({})
@@ -161,16 +163,16 @@ class Search:
     def _needs_others(self, part: Part) -> bool:
         return any(self._problem.census.groups[group].waiting for group in part.groups)
 
-    def _is_tied(self) -> bool:
+    def _moves_are_mingled(self) -> bool:
         """Once a want about nodes has had moves, no part can tell which of them are its own."""
         before = self._problem.penalties
         return any(self.layout.penalty(want) < before[want] for want in self.proof.shared.wants)
 
     def _may_save_moves(self, part: Part) -> bool:
-        layout, shared, tied = self.layout, self.proof.shared, self._is_tied()
+        layout, shared, mingled = self.layout, self.proof.shared, self._moves_are_mingled()
         if part is shared:
-            return tied and layout.moves > self.proof.lower_bound(layout) * (1 + _NEAR_ENOUGH)
-        return not tied and layout.moves_of(part.groups) > part.fewest_moves
+            return mingled and layout.moves > self.proof.lower_bound(layout) * (1 + _NEAR_ENOUGH)
+        return not mingled and layout.moves_of(part.groups) > part.fewest_moves
 
     def _unmet(self, part: Part, rank: int) -> list[Want]:
         wants = (want for want in part.wants if self._problem.rank_of[want] == rank)
@@ -222,7 +224,7 @@ class Search:
     def _tighten_parts(self) -> None:
         """Learn what each unsettled part could reach if room were no obstacle."""
         problem, nodes = self._problem, len(self._problem.census.nodes)
-        done = Part.at_best if self._is_tied() else Part.settled
+        done = Part.at_best if self._moves_are_mingled() else Part.settled
         parts = [
             part
             for part in self.proof.parts

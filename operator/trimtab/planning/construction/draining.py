@@ -20,7 +20,7 @@ Amounts = NDArray[np.float64]
 _MISFITS = 50
 _GUESSING_NODES = 200
 # A sweep ends after trying so many pods in a row without emptying a node.
-_VAIN_TRIES = 400
+_FRUITLESS_TRIES = 400
 
 
 class Drainer:
@@ -31,7 +31,7 @@ class Drainer:
         self._problem, self._prices = layout.problem, meter.bound.prices
         self._rows = len(layout.problem.capacity.resources)
         self._zone_of = cache(lambda zone: meter.bound.zones.array == zone)
-        self._prices_vary, self._vain = any(self._problem.price.values()), 0
+        self._prices_vary, self._fruitless = any(self._problem.price.values()), 0
         self._dearest_of = cache(self._dearest)
         self._is_large = len(self._prices) > _GUESSING_NODES
 
@@ -45,12 +45,16 @@ class Drainer:
                 return
 
     def _sweep(self, floor: int, thrifty: bool, together: bool) -> None:
-        self._vain = 0
+        self._fruitless = 0
         for batch in self._batches(together) if self._meter.penalty > floor else ():
             before = self._meter.penalty
             self._empty(batch, thrifty, may_open=not together)
-            self._vain *= self._meter.penalty == before
-            if self._deadline.passed() or self._meter.penalty <= floor or self._vain > _VAIN_TRIES:
+            self._fruitless *= self._meter.penalty == before
+            if (
+                self._deadline.passed()
+                or self._meter.penalty <= floor
+                or self._fruitless > _FRUITLESS_TRIES
+            ):
                 return
 
     def _dearest(self, group: int) -> int:
@@ -163,7 +167,7 @@ class Drainer:
         for group, node in sorted(pods, key=lambda pod: -bulk(layout, pod[0])):
             if node not in steps:
                 continue
-            self._vain += 1
+            self._fruitless += 1
             aim = Aim(layout.score()[: self._rank], True, targets, _alignment, thrifty)
             liftable = not self._deadline.passed() and layout.price_to_lift(group, node) is not None
             if liftable and (undo := self._move(group, node, aim)):

@@ -31,14 +31,16 @@ def pack(settings: PackSettings, census: Census) -> Iterator[Rank]:
     yield Rank("overfilled", wants)
 
     prices = _prices(settings.prices, census.nodes)
-    prices *= np.array([not worthless(node, census.node_scope) for node in census.nodes], bool)
+    prices *= np.array(
+        [not no_gain_because(node, census.node_scope) for node in census.nodes], bool
+    )
     zones = Partition.of(names.ZONE, (node.topology(names.ZONE) for node in census.nodes))
     occupancy = Occupancy(census.tenants, prices, _least(census, prices, limits), limits, zones)
     want = Want(occupancy, frozenset(census.tenants), "nodes", "empty")
     yield Rank("price" if settings.prices else "nodes", [want])
 
 
-def worthless(node: Node, scope: Selector) -> str | None:
+def no_gain_because(node: Node, scope: Selector) -> str | None:
     """Why emptying the node gains nothing."""
     if node.annotations.get(names.SCALE_DOWN_DISABLED, "").strip().lower() == "true":
         return f"it is marked {names.SCALE_DOWN_DISABLED}"

@@ -11,7 +11,7 @@ from trimtab.model.plan import Start, Wave
 from trimtab.model.policy import Policy
 from trimtab.model.refusal import Reason
 from trimtab.planning.allowance import Allowance
-from trimtab.planning.check import PASSING, Objection, to_limits, to_pace
+from trimtab.planning.check import PASSING, Objection, limit_objections, pace_objections
 from trimtab.planning.health import target_objection
 from trimtab.planning.history import History
 from trimtab.planning.protection import Protection
@@ -38,7 +38,9 @@ class ReclaimCheck:
 
     def limits(self, waves: Sequence[Wave]) -> Objection | None:
         allowance = Allowance.of(self._policy.limits, self._history, self._snapshot)
-        return next(to_limits(allowance, [move for wave in waves for move in wave.moves]), None)
+        return next(
+            limit_objections(allowance, [move for wave in waves for move in wave.moves]), None
+        )
 
     def first_fault(
         self, waves: Sequence[Wave], placement: Placement | None = None
@@ -58,8 +60,8 @@ class ReclaimCheck:
                 yield Fault(f"whether {pod.key} can surge has changed")
             for each in self.protection.refusals(pod):
                 yield Fault(f"{each.pod}: {each.message}", each.reason in PASSING, pod)
-        yield from self._to_claims(starts)
-        yield from self._to_losses([move.pod for move in moves if not move.target])
+        yield from self._claim_faults(starts)
+        yield from self._loss_faults([move.pod for move in moves if not move.target])
         scope = self._policy.scope.node_selector.selector()
         for name in {each.target for each in starts} | {m.target for m in moves if m.target}:
             if message := target_objection(name, self._snapshot, scope):
@@ -69,14 +71,14 @@ class ReclaimCheck:
                 Handover.of(known[move.pod.uid], move.target, self._snapshot, move.surge)
                 for move in wave.moves
             ]
-            yield from self._to_wave(cluster, handovers)
+            yield from self._wave_faults(cluster, handovers)
             cluster.evict(handovers)
-            yield from self._to_starts(cluster, wave.starts, starts)
+            yield from self._start_faults(cluster, wave.starts, starts)
         for old, new, _ in cluster.replacements(starts):
-            if old.node and (prey := cluster.prey_of(new)):
+            if old.node and (prey := cluster.preemptible_by(new)):
                 yield Fault(f"the replacement of {old.key} could preempt {prey.key}", victim=old)
 
-    def _to_claims(self, starts: Sequence[Start]) -> Iterator[Fault]:
+    def _claim_faults(self, starts: Sequence[Start]) -> Iterator[Fault]:
         known, used = self._snapshot.pods_by_uid, self._claims.used
         pending = {pod.uid for pod in self._claims.pending}
         if not starts:
@@ -92,7 +94,7 @@ class ReclaimCheck:
             if count < self._claims.lacking.get(gang, 0):
                 yield Fault(f"gang {gang} would not be whole")
 
-    def _to_losses(self, pods: Sequence[Pod]) -> Iterator[Fault]:
+    def _loss_faults(self, pods: Sequence[Pod]) -> Iterator[Fault]:
         snapshot, tree, used = self._snapshot, self._claims.tree, self._claims.used
         pods = [pod for pod in pods if pod.node]
         budgets = Counter(budget for pod in pods for budget in snapshot.budgets_for(pod))
@@ -118,18 +120,18 @@ class ReclaimCheck:
             ):
                 yield Fault(f"{own.key} would have no ready replica", True, pod)
 
-    def _to_wave(self, cluster: StandIn, wave: Sequence[Handover]) -> Iterator[Fault]:
+    def _wave_faults(self, cluster: StandIn, wave: Sequence[Handover]) -> Iterator[Fault]:
         most = self._policy.limits.max_in_flight
         if len(wave) > most:
             yield Fault(f"a wave of {len(wave)} is more than limits.maxInFlight")
         paced = [each for each in wave if each.old.node and not each.old.gang]
-        for objection in to_pace(self._snapshot, most, paced):
+        for objection in pace_objections(self._snapshot, most, paced):
             yield Fault(objection.message, objection.may_pass)
         if snag := rehearse(cluster.placement, wave, swap=False):
             old, new, _ = wave[snag.position(wave)]
             yield Fault(f"{old.key} cannot go to {new.node}: {snag.message}", victim=old)
 
-    def _to_starts(
+    def _start_faults(
         self, cluster: StandIn, due: Sequence[Start], starts: Sequence[Start]
     ) -> Iterator[Fault]:
         for each in due:

@@ -64,7 +64,7 @@ class StandIn:
                     return old
         return None
 
-    def prey_of(self, pod: Pod) -> Pod | None:
+    def preemptible_by(self, pod: Pod) -> Pod | None:
         """A pod that the scheduler might preempt for this one."""
         placement, nodes = self.placement, self._snapshot.nodes.values()
         if not (
