@@ -64,12 +64,12 @@ class Pod(Struct, frozen=True, gc=False):
 
     @property
     def gated(self) -> bool:
-        """By Trimtab. Other gates are not its business."""
+        """Whether it is behind Trimtab's steering gate."""
         return names.STEERING_GATE in self.gates
 
     @property
     def held(self) -> bool:
-        """At a quota's ceiling."""
+        """Whether it is behind Trimtab's gate for a quota's ceiling."""
         return names.QUOTA_GATE in self.gates
 
     @property

@@ -154,12 +154,12 @@ class Plan:
     tainting: bool = False
     quotas: tuple[Standing, ...] = ()
     policy: NamedPolicy | None = None
-    """Of a plan that may be saved."""
+    """Set if the plan may be saved, and carried out later."""
     what_if: Impact | None = None
 
     @property
     def finds_fault(self) -> bool:
-        """A goal that is out of reach is none: no run would change it."""
+        """For `plan --check`. A goal out of reach is no fault: no run would change it."""
         held_back = self.cut_short.keys() & {Cut.EVICTIONS, Cut.UNHEALTHY_NODES}
         unmet = any(goal.before > goal.bound for goal in self.goals)
         return bool(self.waves or (held_back and unmet) or (self.what_if and self.what_if.harmful))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class WhatIf:
     add_nodes: Sequence[tuple[str, int]] = ()
-    """Like this node, so many."""
+    """Each a node to copy, and the number of copies."""
     lose_nodes: Sequence[str] = ()
     lose_zones: Sequence[str] = ()
     scale: Sequence[tuple[str, int]] = ()
@@ -18,7 +18,7 @@ class WhatIf:
 
 @dataclass(frozen=True)
 class Effect:
-    """A workload's pods."""
+    """What the changes do to the number of a workload's pods."""
 
     workload: str
     before: int

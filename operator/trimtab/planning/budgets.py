@@ -17,7 +17,7 @@ def shortfall(budget: Budget) -> str:
     text = f"budget {budget.name} has no disruption to spare"
     if budget.healthy == 1 == budget.expected:
         return f"{text}; a second replica, or execution.surge, would free it"
-    if not 1 < budget.healthy <= max(budget.desired, 0) or budget.healthy > budget.expected:
+    if not 1 < budget.healthy <= budget.desired or budget.healthy > budget.expected:
         return text
     text += f", with {budget.healthy} of {budget.expected} pods ready"
     if budget.max_unavailable is None:

@@ -43,6 +43,7 @@ class Role(Enum):
     EXPIRED = auto()
     """Its replacements are another group, so that one can take its predecessor's very place."""
     RENEWED = auto()
+    """The replacements of an expired group. It starts with no pods."""
     WAITING = auto()
     """Its pods have no node yet, so they arrive without leaving."""
     FAILED = auto()
@@ -139,12 +140,10 @@ class Census:
                     if role is Role.EXPIRED:
                         self._new_group(pod, Role.RENEWED)
                 group = known[signature]
-            if not (pod.node or pod.nominated_node):
-                group.waiting.append(pod)
+            if seat := pod.node or pod.nominated_node:
+                group.pods.setdefault(self.node_index[seat], []).append(pod)
             else:
-                group.pods.setdefault(self.node_index[pod.node or pod.nominated_node], []).append(
-                    pod
-                )
+                group.waiting.append(pod)
             self.group_of[pod.uid] = group
 
     def _signature(self, pod: Pod, role: Role, keys: Collection[str]) -> object:
@@ -203,13 +202,12 @@ class Census:
         """Each pod's group and node."""
         sizes = [group.size - len(group.waiting) for group in self.groups]
         nodes = [node for group in self.groups for node, pods in group.pods.items() for _ in pods]
-        return np.repeat(np.arange(len(sizes)), np.array(sizes, np.int64)), np.array(
-            nodes, np.int64
-        )
+        groups = np.repeat(np.arange(len(sizes)), np.array(sizes, np.int64))
+        return groups, np.array(nodes, np.int64)
 
     @cached_property
     def tenants(self) -> Mapping[int, int]:
-        """As weights."""
+        """The groups that keep a node in use, each with a weight of 1."""
         return {group.index: 1 for group in self.groups if group.is_tenant}
 
     @cached_property
@@ -219,7 +217,7 @@ class Census:
         return used
 
     def _requests(self, resource: str) -> tuple[Mapping[int, int], Mapping[int, int]]:
-        """By group that asks for it and is not on its way out: of a pod, and of a replacement."""
+        """By group, what a pod asks for and what its replacement will. Dying pods aside."""
         now, later = {}, {}
         for group in self.groups:
             amount = group.replacement.asks(resource)

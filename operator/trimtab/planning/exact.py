@@ -58,7 +58,7 @@ class Exact:
         return self._moves_bound(model, bound) if self._score() == self._floor else None
 
     def best_score(self, through: int | None = None) -> bool:
-        """Whether the score is proved the best, afterwards."""
+        """Improve the ranks in turn, up to `through`. Says whether each is proved the best."""
         proved = True
         for rank, floor in enumerate(self._floor[: None if through is None else through + 1]):
             if (score := self._score())[rank] == floor and self._floor_holds(rank):
@@ -79,7 +79,7 @@ class Exact:
         return proved
 
     def _floor_holds(self, rank: int) -> bool:
-        """That for packing takes it for granted that no node is overfilled, one rank earlier."""
+        """Packing's floor is valid only while no node is overfilled, which is the rank before."""
         problem = self._layout.problem
         return not (
             problem.occupancy
@@ -106,6 +106,7 @@ class Exact:
 
     @property
     def _trusted(self) -> bool:
+        """Whether the model leaves out no legal layout, so that its bounds are proofs."""
         return not (self._effort.keep_met or self._dead_ends)
 
     def _moves_bound(self, model: Formulation, bound: float) -> int:

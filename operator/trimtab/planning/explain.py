@@ -150,13 +150,9 @@ def _planned(plan: Plan) -> Iterator[Fate]:
         for move in wave.moves:
             if move.target:
                 yield Fate(move.pod, "Moves", [move.reason], move.target, number)
+            elif move.displaces:
+                yield Fate(move.pod, "Displaced", [move.reason], wave=number)
             else:
-                yield Fate(
-                    move.pod,
-                    "Displaced" if move.displaces else "Removed",
-                    [move.reason],
-                    "",
-                    number,
-                )
+                yield Fate(move.pod, "Removed", [move.reason], wave=number)
         for start in wave.starts:
             yield Fate(start.pod, "Starts", ["room is made for it"], start.target, number)

@@ -73,7 +73,7 @@ class Formulation:
         self.moves_elsewhere = layout.moves
         self.leaving: dict[Cell, list[int]] = defaultdict(list)
         for group, nodes in scope.items():
-            self._add_group(group, nodes, met)
+            self._add_group(group, nodes)
         self._conserve_pods()
         self.cells = sum(map(len, self.net.values()))
         self.program.require(
@@ -92,9 +92,9 @@ class Formulation:
             for node, terms in by_node.items()
         }
 
-    def _add_group(self, group: int, nodes: Collection[int], met: Collection[Want]) -> None:
+    def _add_group(self, group: int, nodes: Collection[int]) -> None:
         problem, movable = self._problem, self._problem.movable[group]
-        most = self._most_arrivals(group, met)
+        most = self._most_arrivals(group)
         arriving = self._arriving[group] = {}
         net = self.net[group] = defaultdict[int, dict[int, float]](dict)
         for node in nodes:
@@ -132,12 +132,10 @@ class Formulation:
             elif groups[family].role is not Role.FAILED:
                 self.program.require(terms, inside[family], inside[family])
 
-    def _most_arrivals(self, group: int, met: Collection[Want]) -> list[int]:
+    def _most_arrivals(self, group: int) -> list[int]:
         problem = self._problem
-        needs, present = (
-            problem.capacity.needs[group],
-            np.zeros(len(problem.census.nodes), np.int64),
-        )
+        needs = problem.capacity.needs[group]
+        present = np.zeros(len(problem.census.nodes), np.int64)
         for node, pods in problem.census.groups[group].pods.items():
             present[node] = len(pods)
         most = (problem.most_room[needs > 0] // needs[needs > 0, None]).min(axis=0)
@@ -145,7 +143,7 @@ class Formulation:
         for want in problem.wants_counting[group]:
             tally = self.layout.meters[want]
             if (
-                want in met
+                want in self.met
                 and isinstance(tally, Tally)
                 and (ceiling := self._ceiling(tally)) is not None
             ):
@@ -292,10 +290,9 @@ class Formulation:
         cells = [(g, n) for g, net in self.net.items() for n in dead_end.nodes if n in net]
         elsewhere = {*dead_end.changes, *self.layout.changes()}.difference(cells)
         for cell in elsewhere:
-            if cell[1] in dead_end.nodes and self.layout.delta(*cell) != dead_end.changes.get(
-                cell, 0
-            ):
-                return
+            stuck_at = dead_end.changes.get(cell, 0)
+            if cell[1] in dead_end.nodes and self.layout.delta(*cell) != stuck_at:
+                return  # It differs already, outside the scope.
         differences = {}
         for group, node in cells:
             delta = dead_end.changes.get((group, node), 0)

@@ -17,6 +17,7 @@ from trimtab.planning.waves import Order, order_moves
 # A layout with no safe order is ruled out and the search repeated: more often if it has few moves.
 _FEWEST_DEAD_ENDS = 3
 _DEAD_END_MOVES = 80
+# The solver's work that all those repeats may take together.
 _PIVOTS = 20_000
 
 

@@ -127,11 +127,8 @@ def _load_rows(model: Formulation, meter: LoadMeter, node: int) -> list[tuple[di
     load, arrivals = meter.load.item(node), meter.arrivals.item(node)
     for group in model.groups_on[node]:
         if group in bound.weights:
-            new, old, delta = (
-                bound.arriving[group],
-                bound.weights[group],
-                model.layout.delta(group, node),
-            )
+            new, old = bound.arriving[group], bound.weights[group]
+            delta = model.layout.delta(group, node)
             load -= delta * (new if delta > 0 else old)
             arrivals -= max(0, delta)
             terms |= {
@@ -201,9 +198,8 @@ def _tie_room_to_use(
             need, freed = capacity.needs[group].item(row), capacity.frees[group].item(row)
             present += freed * len(problem.movable[group].get(node, ()))
             terms |= {v: need if sign > 0 else -freed for v, sign in model.net[group][node].items()}
-        room = capacity.room.item(row, node) - problem.reserve.item(row, node) * (
-            resource in limited
-        )
+        reserved = problem.reserve.item(row, node) if resource in limited else 0
+        room = capacity.room.item(row, node) - reserved
         terms[used] = -(present + max(0, room))
         model.require_within({v: amount for v, amount in terms.items() if amount}, -present)
 

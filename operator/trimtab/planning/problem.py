@@ -128,7 +128,7 @@ class Problem:
 
     @cached_property
     def wants_by_rank(self) -> Callable[[int], Mapping[int, list[Want]]]:
-        """Of those that count a group."""
+        """For a group, the wants that count it, by rank."""
         counting, rank_of = self.wants_counting, self.rank_of.__getitem__
         return cache(
             lambda group: {r: list(wants) for r, wants in groupby(counting[group], rank_of)}
@@ -257,9 +257,8 @@ class Problem:
         for group, limits in allowed.items():
             found, needs = self.census.groups[group], self.capacity.needs[group]
             limits.append(self.census.admitting(found))
-            if (
-                self.occupancy and self.hostname_defaults
-            ):  # A node opened now would be a new domain.
+            if self.occupancy and self.hostname_defaults:
+                # A node opened now would be a new domain.
                 limits.append(self.census.in_use)
             if found.role is Role.RENEWED and self.surges(found.sample):
                 # In place, both copies must fit.

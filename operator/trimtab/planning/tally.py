@@ -42,12 +42,8 @@ class Tally:
 
     def copy(self) -> "Tally":
         twin = Tally.__new__(Tally)
-        twin.bound, twin._size, twin.total, twin._squares = (
-            self.bound,
-            self._size,
-            self.total,
-            self._squares,
-        )
+        twin.bound, twin._size = self.bound, self._size
+        twin.total, twin._squares = self.total, self._squares
         twin.counts, twin.histogram = dict(self.counts), dict(self.histogram)
         return twin
 

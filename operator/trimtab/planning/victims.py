@@ -28,9 +28,8 @@ def movable_of(census: Census, price: Mapping[str, int]) -> dict[int, dict[int, 
         by_node = {}
         for node in sorted(group.pods):
             pods = group.pods[node]
-            if (
-                len(pods) > 1
-            ):  # Last names first: a StatefulSet's first ordinal is often its leader.
+            if len(pods) > 1:
+                # Last names first: a StatefulSet's first ordinal is often its leader.
                 pods = sorted((p for p in pods[::-1] if p.uid in price), key=lambda p: price[p.uid])
             if pods and pods[0].uid in price:
                 by_node[node] = pods

@@ -94,10 +94,8 @@ class _Sequencer:
             group = self._census.groups[index]
             self._nodes[group.family].add(node)
             if group.waiting:
-                queue, name = (
-                    waiting.setdefault(index, iter(group.waiting)),
-                    self._census.nodes[node].name,
-                )
+                queue = waiting.setdefault(index, iter(group.waiting))
+                name = self._census.nodes[node].name
                 self._starts += (Start(next(queue), group.title, name) for _ in range(delta))
             else:
                 self._victims[group.family] += layout.victims(index, node)

@@ -23,9 +23,8 @@ def _verdict(fate: Fate) -> str:
 
 
 def _fates(explanation: Explanation) -> Iterator[str]:
-    yield explanation.subject + f" gets no pods: it is {explanation.closed}" * bool(
-        explanation.closed
-    )
+    closed = f" gets no pods: it is {explanation.closed}" if explanation.closed else ""
+    yield explanation.subject + closed
     rows: list[tuple[str, ...]] = []
     for fate in explanation.fates:
         rows.append((fate.pod.key, fate.pod.node or "-", _verdict(fate), fate.reasons[0]))

@@ -115,10 +115,8 @@ def headline(plan: Plan) -> Iterator[str]:
 def _quotas(plan: Plan) -> Iterator[str]:
     rows = []
     for standing in plan.quotas:
-        label, pending = (
-            "  " * (len(standing.quota.path) - 1) + standing.quota.name,
-            standing.pending,
-        )
+        label = "  " * (len(standing.quota.path) - 1) + standing.quota.name
+        pending = standing.pending
         for name in standing.used:
             amounts = (each.get(name) for each in (*standing.amounts.values(), standing.used_after))
             texts = ("-" if amount is None else amount_text(name, amount) for amount in amounts)

@@ -36,7 +36,7 @@ class Drainer:
         self._is_large = len(self._prices) > _GUESSING_NODES
 
     def run(self, floor: int) -> None:
-        """If it gains nothing it has also gone by counts alone, as a second plan would."""
+        """The last try ignores the moves so far, so that a second plan finds nothing more."""
         before = self._meter.penalty
         for thrifty in (True, False) if self._layout.moves else (False,):
             self._sweep(floor, thrifty, together=True)
@@ -49,7 +49,8 @@ class Drainer:
         for batch in self._batches(together) if self._meter.penalty > floor else ():
             before = self._meter.penalty
             self._empty(batch, thrifty, may_open=not together)
-            self._fruitless *= self._meter.penalty == before
+            if self._meter.penalty != before:
+                self._fruitless = 0
             if (
                 self._deadline.passed()
                 or self._meter.penalty <= floor
@@ -66,9 +67,8 @@ class Drainer:
         return np.asarray(np.maximum(room, 0) * self._problem.census.open, dtype=float)
 
     def _load(self, node: int) -> Amounts:
-        return (self._problem.most_room[:, node] - self._layout.room[:, node])[: self._rows].astype(
-            float
-        )
+        movable = self._problem.most_room[:, node] - self._layout.room[:, node]
+        return movable[: self._rows].astype(float)
 
     def _liftable(self, node: int) -> dict[int, int]:
         tenants = self._meter.bound.weights
@@ -226,12 +226,6 @@ def _alignment(layout: Layout, group: int, nodes: Numbers) -> Amounts:
     problem = layout.problem
     rows = len(problem.capacity.resources)
     typical = problem.capacity.typical[:rows]
-    room = (
-        layout.room[:rows].take(nodes, axis=1) - problem.reserve[:rows].take(nodes, axis=1)
-    ) / typical[:, None]
-    return np.asarray(
-        problem.capacity.needs[group][:rows]
-        / typical
-        @ room
-        / np.sqrt((room * room).sum(axis=0) + 1e-12)
-    )
+    free = layout.room[:rows].take(nodes, axis=1) - problem.reserve[:rows].take(nodes, axis=1)
+    room, needs = free / typical[:, None], problem.capacity.needs[group][:rows] / typical
+    return np.asarray(needs @ room / np.sqrt((room * room).sum(axis=0) + 1e-12))

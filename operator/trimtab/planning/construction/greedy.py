@@ -80,7 +80,8 @@ def descend_rank(
 
 def _moves_at_once(layout: Layout, group: int) -> int:
     """Ranking the nodes of a very large workload anew for each move would take too long."""
-    return 1 + len(layout.problem.movable[group]) // 25 * (len(layout.problem.census.nodes) > 1000)
+    is_large = len(layout.problem.census.nodes) > 1000
+    return 1 + len(layout.problem.movable[group]) // 25 if is_large else 1
 
 
 def _seat_all(layout: Layout, rank: int, groups: list[int], deadline: Deadline) -> None:
@@ -159,5 +160,6 @@ def promising_sources(layout: Layout, group: int, floors: Floors) -> Iterator[in
         keys[-1:] = cost >= 0, ~problem.emptiable[nodes], cost, packing.counts[nodes]
     keys += [roominess(layout, group, nodes), nodes]
     for node in nodes[np.lexsort(keys[::-1])].tolist():
-        if any(meter.is_source(group, node) for meter in unmet):
-            yield from [node] * (layout.price_to_lift(group, node) is not None)
+        helps = any(meter.is_source(group, node) for meter in unmet)
+        if helps and layout.price_to_lift(group, node) is not None:
+            yield node

@@ -28,10 +28,8 @@ from trimtab.scheduling.placement import Placement
 
 
 def design(brief: Brief, policy: Policy) -> Design:
-    deadline, demands = (
-        Deadline(seconds(policy.limits.max_planning_time)),
-        demands_of(brief, policy),
-    )
+    deadline = Deadline(seconds(policy.limits.max_planning_time))
+    demands = demands_of(brief, policy)
 
     for node in brief.nodes:
         for resource in -room_on(node, brief, ()):

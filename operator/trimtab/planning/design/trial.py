@@ -98,9 +98,8 @@ class Trial:
             nodes = [self.snapshot.nodes[given[pod.uid]]] if given else self._nodes
             for node in sorted(nodes, key=lambda node: -appeal(pod, node)):
                 domains = {(_title(pod), key, node.topology(key)): most for key, most in rules}
-                if all(d[2] and held[d] < most for d, most in domains.items()) and not objection(
-                    node
-                ):
+                survives = all(d[2] and held[d] < most for d, most in domains.items())
+                if survives and not objection(node):
                     held.update(domains.keys())
                     placement.add(structs.replace(pod, node=node.name))
                     seats[pod.uid] = node.name

@@ -19,10 +19,8 @@ def balance(settings: BalanceSettings, census: Census) -> Iterator[Rank]:
 def _want(resource: str, settings: BalanceSettings, census: Census) -> Want:
     load, sizes = load_of(census, resource), census.allocatable(resource)
     requested = census.per_node(load.weights)
-    ceiling, deviation = (
-        settings.max_utilization.get(resource),
-        settings.max_deviation.get(resource),
-    )
+    ceiling = settings.max_utilization.get(resource)
+    deviation = settings.max_deviation.get(resource)
     for pool in _pools(census, sizes > 0):
         total = sum(sizes[pool].tolist())
         # In percent, times the total.

@@ -12,6 +12,7 @@ from trimtab.planning.census import Census
 
 def make_room(settings: MakeRoomSettings, census: Census) -> Iterator[Rank]:
     wants: dict[int, list[Want]] = defaultdict(list)
+    # Each Pending pod costs 1 in `base`, and any node that takes it pays that back.
     anywhere = np.full(len(census.nodes), -1)
     for group in census.groups:
         if group.waiting:

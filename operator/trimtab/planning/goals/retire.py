@@ -18,10 +18,8 @@ def retire(settings: RetireSettings, census: Census) -> Iterator[Rank]:
     for group in census.groups:
         if group.role is Role.FAILED or (group.role is Role.EXPIRED and group.is_tenant):
             due[group.title, group.role][group.index] = 1
-    anywhere, why = (
-        np.ones(len(census.nodes), np.int64),
-        partial(expiry, settings, census.snapshot.now),
-    )
+    anywhere = np.ones(len(census.nodes), np.int64)
+    why = partial(expiry, settings, census.snapshot.now)
     texts = {Role.FAILED: "no Failed pod", Role.EXPIRED: "no pod past its time"}
     yield Rank(
         "pods",

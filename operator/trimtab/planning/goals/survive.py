@@ -27,7 +27,7 @@ def _wants(settings: SurviveSettings, census: Census) -> Iterator[Want]:
 
 
 def survivors_of(pod: Pod, settings: SurviveSettings, replicas: int) -> int:
-    """However they lie, some failure takes one of them."""
+    """At most all but one: however the replicas lie, some failure takes one."""
     return min(asked_of(pod, settings.min_survivors, replicas), replicas - 1)
 
 

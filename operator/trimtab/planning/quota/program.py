@@ -37,11 +37,8 @@ class ReclaimProgram:
         self, borrowers: Borrowers, scope: Scope, idlers: Sequence[Pod], pinned: Collection[int]
     ) -> None:
         """The groups in `pinned` may be displaced but not moved."""
-        self._borrowers, self._claims, self._tree = (
-            borrowers,
-            borrowers.claims,
-            borrowers.claims.tree,
-        )
+        self._borrowers, self._claims = borrowers, borrowers.claims
+        self._tree = borrowers.claims.tree
         self._problem, self._layout = borrowers.problem, Layout(borrowers.problem)
         self._model = model = Formulation(self._layout, scope, (), shrinking=borrowers.groups)
         self._program, self._groups = model.program, self._problem.census.groups

@@ -139,7 +139,7 @@ class _Turn:
         self.decision.released.extend(unit)
 
     def serve_claims(self, waiting: Sequence[list[Pod]]) -> Iterator[list[Pod]]:
-        """Gives back those that are none."""
+        """Serves those within their guarantee, and gives back the rest: the borrowers."""
         for unit in waiting:
             gang = unit[0].gang_key
             behind_its_gang = gang in self._incomplete or (

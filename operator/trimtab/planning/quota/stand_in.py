@@ -1,4 +1,4 @@
-"""The cluster and its ceilings, as a reclaim goes by."""
+"""A copy of the cluster and its ceilings, on which a reclaim is tried wave by wave."""
 
 from collections.abc import Iterator, Sequence
 
