@@ -1,7 +1,8 @@
 """Plans and outcomes for people."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from trimtab.model.outcome import Ending, Outcome, Result
 from trimtab.model.plan import Finding, Plan
@@ -12,6 +13,8 @@ from trimtab.report.text import columns, counted, sections
 MOST_FINDINGS = 40
 MOST_OBSTACLES = 4
 MOST_DOMAINS = 8
+Item = TypeVar("Item")
+Row = Sequence[object]
 
 
 def plan_table(plan: Plan) -> str:
@@ -30,7 +33,7 @@ def plan_table(plan: Plan) -> str:
 def outcome_table(outcome: Outcome) -> str:
     if outcome.ending is Ending.REPORTED:
         return sections([f"Nothing was evicted: {outcome.message}."])
-    rows: list[Sequence[object]] = [
+    rows: list[Row] = [
         (
             each.wave,
             each.move.pod.key,
@@ -72,16 +75,16 @@ def _what_if(plan: Plan) -> Iterator[Iterable[str]]:
     if plan.what_if:
         yield what_if.headline(plan.what_if)
         for title, header, rows in what_if.tables(plan.what_if):
-            yield _shortened(title, header, rows)
+            yield _shortened(title, header, rows, tuple)
 
 
 def _shortened(
-    title: str, header: Sequence[str], rows: Sequence[Sequence[object]]
+    title: str, header: Sequence[str], items: Sequence[Item], row: Callable[[Item], Row]
 ) -> Iterator[str]:
-    if rows:
+    if items:
         yield title
-        yield from columns([header, *rows[:MOST_FINDINGS]])
-        yield from _more(rows, MOST_FINDINGS)
+        yield from columns([header, *map(row, items[:MOST_FINDINGS])])
+        yield from _more(items, MOST_FINDINGS)
 
 
 def headline(plan: Plan) -> Iterator[str]:
@@ -129,18 +132,23 @@ def _quotas(plan: Plan) -> Iterator[str]:
 
 
 def _skewed(plan: Plan) -> Iterator[str]:
-    findings = (each for each in plan.findings if each.skewed)
-    rows = [(f.subject, f.topology_key, f.wants, *sides_of(f)) for f in findings]
-    header = "WORKLOAD", "OVER", "WANTS", "BEFORE", "AFTER"
-    return _shortened("Skewed (pods per domain)", header, rows)
+    return _shortened(
+        "Skewed (pods per domain)",
+        ("WORKLOAD", "OVER", "WANTS", "BEFORE", "AFTER"),
+        [each for each in plan.findings if each.skewed],
+        lambda f: (f.subject, f.topology_key, f.wants, *sides_of(f)),
+    )
 
 
 def _found(plan: Plan) -> Iterator[str]:
     others = (each for each in plan.findings if not each.skewed)
-    # A node that stays in use is listed further down, with what holds it.
-    findings = (each for each in others if each.met or each.goal != "pack")
-    rows = [(f.goal, f.subject, f.wants, *sides_of(f)) for f in findings]
-    return _shortened("Found", ("GOAL", "SUBJECT", "WANTS", "BEFORE", "AFTER"), rows)
+    return _shortened(
+        "Found",
+        ("GOAL", "SUBJECT", "WANTS", "BEFORE", "AFTER"),
+        # A node that stays in use is listed further down, with what holds it.
+        [each for each in others if each.met or each.goal != "pack"],
+        lambda f: (f.goal, f.subject, f.wants, *sides_of(f)),
+    )
 
 
 def sides_of(finding: Finding) -> list[str]:
