@@ -198,7 +198,8 @@ class Drainer:
         deltas = layout.deltas[group]
         homes = [node for node, delta in deltas.items() if delta < 0 and nodes[node]]
         pods = problem.census.groups[group].pods
-        taken = [n for n in {**pods, **deltas} if len(pods.get(n, ())) + deltas.get(n, 0)]
+        taken = [n for n in pods if n not in deltas]
+        taken += [n for n, delta in deltas.items() if len(pods.get(n, ())) + delta]
         nodes[taken] = False
         if not (choice := np.array(homes) if homes and aim.thrifty else nodes.nonzero()[0]).size:
             return None
