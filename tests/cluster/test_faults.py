@@ -8,8 +8,7 @@ import pytest
 
 from support import faults, promises
 from support.command import finish
-from support.control_plane import eventually
-from support.manifests import App, node, resource, zones
+from support.manifests import App, node, zones
 from support.proxy import DRY_RUN, EVICTION
 from support.quotas import app, quota, root, team
 
@@ -82,9 +81,7 @@ def test_every_promise_holds_after(stage, proxy, figures, fault, name, step):
     spec = story.spec | {"execution": {"readyTimeout": "8s", **story.spec.get("execution", {})}}
     stage.set_up(story.nodes, story.apps)
     if story.claimant:
-        stage.create(resource("Namespace", story.claimant.namespace), tolerate=[409])
-        stage.create(story.claimant.controller())
-        eventually(lambda: len(stage.pods(story.claimant.name)) == 2, "the claimants")
+        stage.add(story.claimant)
     stage.kubelets.termination_seconds = 0.5
     trouble, struck = faults.Faults(stage, proxy, story.apps[0], story.target, spec), []
     request, skip = story.steps[step]

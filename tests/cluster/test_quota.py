@@ -30,17 +30,6 @@ def running(stage, *names):
     return [stage.layout(name).total() for name in names]
 
 
-def deploy(stage, workload):
-    stage.create(resource("Namespace", workload.namespace), tolerate=[409])
-    stage.create(workload.controller())
-
-    def judged():
-        pods = stage.pods(workload.name)
-        return sum(bool(pod["status"].get("conditions")) for pod in pods) == len(workload.seats)
-
-    eventually(judged, f"the pods of {workload.name}")
-
-
 def most_at_once(stage):
     """Pods past their gate, terminating ones included."""
     inside, most = set(), 0
@@ -86,8 +75,8 @@ def custom(stage):
 def test_freed_room_goes_to_the_claimant_and_not_to_older_pending_pods(stage):
     stage.set_up(node("n"), app("a-web", {"n": 4}, 2))
     stage.scale("a-web", 5, "a")
-    deploy(stage, App("older", {"": 2}, 1))
-    deploy(stage, app("b-web", {"": 3}, 2))
+    stage.add(App("older", {"": 2}, 1))
+    stage.add(app("b-web", {"": 3}, 2))
     stage.kubelets.termination_seconds = 1
 
     run = stage.run(goals=quota(HALVES))
@@ -101,7 +90,7 @@ def test_freed_room_goes_to_the_claimant_and_not_to_older_pending_pods(stage):
 
 def test_a_reclaim_moves_what_it_can_and_reads_a_stored_tree(stage, custom):
     stage.set_up(node("n"), node("m", cpu=2), app("a-web", {"n": 4}, 2))
-    deploy(stage, app("b-web", {"": 1}, 4))
+    stage.add(app("b-web", {"": 1}, 4))
     named = [{"quota": {"source": "ElasticQuotaTree"}}]
     assert (stage.plan(goals=[{"quota": {}}]).status, stage.plan(goals=named).status) == (0, 2)
     custom(stored_tree(HALVES))
@@ -115,7 +104,7 @@ def test_a_reclaim_moves_what_it_can_and_reads_a_stored_tree(stage, custom):
 
 def test_nothing_is_displaced_without_the_right_to_reserve_the_room(stage):
     stage.set_up(node("n"), app("a-web", {"n": 4}, 2))
-    deploy(stage, app("b-web", {"": 1}, 2))
+    stage.add(app("b-web", {"": 1}, 2))
     stage.grant(without=[("patch", "nodes")])
 
     assert (stage.run(goals=quota(HALVES)).error, stage.evictions()) == (
@@ -126,7 +115,7 @@ def test_nothing_is_displaced_without_the_right_to_reserve_the_room(stage):
 
 def test_a_claimant_that_never_turns_ready_ends_the_reclaim(stage):
     stage.set_up(node("n"), app("a-web", {"n": 4}, 2))
-    deploy(stage, app("b-web", {"": 2}, 2))
+    stage.add(app("b-web", {"": 2}, 2))
     stage.kubelets.starts = lambda pod: False
 
     run = stage.run(goals=quota(HALVES), execution={"readyTimeout": "1s"})
@@ -137,7 +126,7 @@ def test_a_claimant_that_never_turns_ready_ends_the_reclaim(stage):
 
 def test_one_gang_makes_way_for_another(stage, custom):
     stage.set_up(node("n"), app("a-web", {"n": 2}, 2), app("a-job", {"n": 4}, gang="old"))
-    deploy(stage, app("b-job", {"": 5}, gang="new"))
+    stage.add(app("b-job", {"": 5}, gang="new"))
     options = {"goals": quota(HALVES), "protect": {"allow": ["Gang"]}}
     assert not stage.plan(**options).json["moves"], "all five are more than its min"
     custom(pod_group("b", "new", 4))
@@ -164,7 +153,7 @@ def test_four_teams_borrow_in_turn_and_each_gets_its_share_back(stage, policies)
     names = [f"team{number}-web" for number in range(1, 5)]
 
     for name, expected in zip(names, ([4], [4, 4], [3, 3, 2], [2, 2, 2, 2]), strict=True):
-        deploy(stage, app(name, {"": 5}, 5))
+        stage.add(app(name, {"": 5}, 5))
         eventually(lambda e=expected: running(stage, *names[: len(e)]) == e, f"{expected}")
         policies.cycle()
         assert running(stage, *names[: len(expected)]) == expected
@@ -224,7 +213,7 @@ def test_a_burst_stops_at_the_ceiling_and_a_dead_operator_holds_no_new_pod(stage
 def test_a_restart_keeps_the_queue_and_plan_mode_releases_it(stage, policies):
     stage.set_up(node("n", cpu=100))
     first = enforcing(stage, policies, HALVES)
-    deploy(stage, app("a-web", {"": 4}, 4))
+    stage.add(app("a-web", {"": 4}, 4))
     eventually(lambda: running(stage, "a-web") == [2], "two pods")
 
     assert first.stop().status == 0
@@ -243,7 +232,7 @@ def test_pods_at_a_ceiling_can_still_be_moved(stage, policies):
     stage.kubelets.termination_seconds = 1
     tree = root(8, team("a", 0), team("b", 0))
     enforcing(stage, policies, tree, goals=[*quota(tree, enforceMax=True), {"spread": {}}])
-    deploy(stage, app("b-web", {"": 1}, 2))
+    stage.add(app("b-web", {"": 1}, 2))
 
     stage.create(node("m", "m"))
 
@@ -267,9 +256,8 @@ def test_flavors_confine_new_pods_within_their_own_affinity(stage, policies, cus
     policies.patch(suspend=False, limits={"maxEvictions": 1})
     policies.await_condition("Ready", "True")
 
-    deploy(stage, app("a-any", {"": 6}))
-    deploy(
-        stage,
+    stage.add(app("a-any", {"": 6}))
+    stage.add(
         app(
             "a-picky",
             {"": 3},
@@ -291,7 +279,7 @@ def test_a_ceiling_lets_a_gang_pass_only_whole(stage, policies, custom):
     for name, size in (("first", 2), ("second", 3)):
         stage.create(resource("Namespace", "b"), tolerate=[409])
         custom(pod_group("b", name, size))
-        deploy(stage, app(f"b-{name}", {"": size}, gang=name))
+        stage.add(app(f"b-{name}", {"": size}, gang=name))
     policies.cycle()
     assert running(stage, "b-first", "b-second") == [2, 0]
 
@@ -306,9 +294,9 @@ def test_the_chart_enforces_ceilings_and_its_uninstall_releases_them(stage, rele
     operator = release.start(release.pod())
     Policies(stage).await_condition("Ready", "True")
 
-    deploy(stage, app("a-web", {"": 4}, 2))
+    stage.add(app("a-web", {"": 4}, 2))
     eventually(lambda: running(stage, "a-web") == [4], "the borrower")
-    deploy(stage, app("b-web", {"": 1}, 2))
+    stage.add(app("b-web", {"": 1}, 2))
     eventually(lambda: running(stage, "a-web", "b-web") == [3, 1], "the reclaim")
     operator.kill()
     uninstall = release.helm("uninstall", wait=False)

@@ -14,6 +14,7 @@ from support.manifests import (
     spreading,
     term,
 )
+from support.quotas import app, parent, root, team
 from support.random_specs import random_cluster, random_pod
 
 
@@ -58,11 +59,11 @@ def random_goals(dice):
     return dice.sample(goals, dice.randint(1, 4))
 
 
-def lively_cluster(seed):
+def lively_cluster(seed, scale=1):
     """Bunched workloads with budgets and a few rules, and room to move them."""
     dice = random.Random(seed)
-    names, used, apps = [f"n{index}" for index in range(dice.randint(3, 6))], Counter(), []
-    for name in (f"app{index}" for index in range(dice.randint(3, 5))):
+    names, used, apps = [f"n{index}" for index in range(dice.randint(3, 6) * scale)], Counter(), []
+    for name in (f"app{index}" for index in range(dice.randint(3, 5) * scale)):
         cpu, favourites = dice.choice([0.5, 1, 2]), dice.sample(names, 2)
         seats = Counter(dice.choice(favourites) for _ in range(dice.randint(2, 5)))
         used.update({seat: cpu * count for seat, count in seats.items()})
@@ -86,3 +87,29 @@ def lively_cluster(seed):
         node(name, "abc"[i % 3], cpu)
         for i, (name, cpu) in enumerate(zip(names, sizes, strict=True))
     ] + apps
+
+
+def borrowed_cluster(seed):
+    """Nodes that two of three teams have filled, workloads that come too late, and the tree."""
+    dice = random.Random(seed)
+    sizes = {f"n{index}": dice.choice([4, 6, 8]) for index in range(dice.randint(2, 4))}
+    free, settled = dict(sizes), []
+    for name in (f"{dice.choice('aab')}-app{index}" for index in range(2 * len(sizes))):
+        cpu, seats = dice.choice([1, 1, 2, 3]), Counter()
+        for _ in range(dice.randint(2, 5)):
+            if roomy := [each for each in free if free[each] >= cpu]:
+                seats[seat := dice.choice(roomy)] += 1
+                free[seat] -= cpu
+        budget = dice.choice([None, None, {"maxUnavailable": 1}, {"minAvailable": "50%"}])
+        kind = dice.choice(["Deployment", "Deployment", "StatefulSet"])
+        settled += [app(name, seats, cpu, kind=kind, budget=budget)] * bool(seats)
+    late = [
+        app(name, {"": dice.randint(1, 3)}, dice.choice([1, 2, 3]), pod=dice.choice(rules))
+        for name in ("c-late", *dice.sample(["a-late", "b-late", "c-later", "stranger"], 2))
+        for rules in [[{}, {}, apart_from(term(name))]]
+    ]
+    total = sum(sizes.values())
+    a, b, c = (team(name, total // 3) for name in "abc")
+    nested = root(total, parent("ab", 2 * (total // 3), total, a, b), c)
+    nodes = [node(name, "ab"[index % 2], sizes[name]) for index, name in enumerate(sizes)]
+    return nodes, settled, late, dice.choice([root(total, a, b, c), nested])

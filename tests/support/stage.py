@@ -125,6 +125,16 @@ class Stage:
             self.patch_node(meta["name"], metadata={"labels": {SHUNNED: None} | meta["labels"]})
         self.settle()
 
+    def add(self, app):
+        """After the set-up, so that the scheduler judges its pods."""
+        self._deploy(app)
+
+        def judged():
+            pods = self.pods(app.name)
+            return sum(bool(pod["status"].get("conditions")) for pod in pods) == len(app.seats)
+
+        eventually(judged, f"the pods of {app.name}")
+
     def _claims_bound(self):
         claims = self.items("/api/v1/persistentvolumeclaims")
         return all(claim["status"]["phase"] == "Bound" for claim in claims)
@@ -182,7 +192,8 @@ class Stage:
         self.call("PATCH", f"/api/v1/nodes/{name}", change)
 
     def set_status(self, pod, **status):
-        self.call("PATCH", f"{PODS}/{pod['metadata']['name']}/status", {"status": status})
+        pods = collection("v1", "pods", pod["metadata"]["namespace"])
+        self.call("PATCH", f"{pods}/{pod['metadata']['name']}/status", {"status": status})
 
     def scale(self, app, replicas, namespace="default"):
         path = f"/apis/apps/v1/namespaces/{namespace}/deployments/{app}"

@@ -1,5 +1,6 @@
 """Holds the room that is being made for Pending pods, until they have it."""
 
+import math
 from collections.abc import Sequence
 
 import structlog
@@ -11,6 +12,9 @@ from trimtab.model.objects import Pod
 from trimtab.model.plan import Start, Wave
 from trimtab.model.rules import RESERVED
 from trimtab.model.snapshot import Snapshot
+
+# In a busy cluster, nominations lapse all the time.
+_LONGEST_WAIT_FOR_CALM = 3 * SCHEDULER_LAG
 
 log = structlog.get_logger()
 
@@ -32,8 +36,12 @@ class Seating:
         self._under_way = False
         self._lingering: list[Pod] = []
         """Displaced pods that are not gone yet."""
-        self._calm_since: dict[str, float] = {}
-        """By node, since when it has been clear with no nomination lapsing."""
+        self._uncleared: set[str] = set()
+        """Uids of the wave's victims that are still on contested nodes."""
+        self._lapsed_at: dict[str, float] = {}
+        """By node, when a nomination for it last had to be made."""
+        self.stirred_at = -math.inf
+        """When a victim last left or a taint was lifted. Either has every Pending pod tried."""
 
     def begin(self, waves: Sequence[Wave], snapshot: Snapshot) -> None:
         """For the first of these. A nominee would be in the way of pods that have yet to arrive."""
@@ -53,7 +61,6 @@ class Seating:
         self.let_go(but=self._holds)
         self._leaving = [move.pod for move in waves[0].moves if not move.pod.finished]
         self._lingering = [move.pod for move in waves[0].moves if move.displaces and move.source]
-        self._calm_since = {}
         # In a reclaim the replacements are rivals too. But a held pod's nomination never lapses.
         rivals = {pod.controller or pod.uid for pod in snapshot.waiting}
         self._contested = {
@@ -78,9 +85,8 @@ class Seating:
                     log.info("holding room", pod=pod.key, node=start.target)
                 self.nominated[pod.uid] = pod
                 self._cluster.nominate(pod, start.target)
-                self._calm_since.pop(start.target, None)
-        for node in sorted((self._contested | self._fenced) - awaited):
-            self._fence(node, not self._is_clear(node))
+                self._lapsed_at[start.target] = self._clock.monotonic()
+        self._tend_fences(sorted((self._contested | self._fenced) - awaited))
         if under_way:
             there = {uid for node in {p.node for p in self._lingering} for uid in self._on(node)}
             self._lingering = [pod for pod in self._lingering if pod.uid in there]
@@ -88,16 +94,25 @@ class Seating:
     def _on(self, node: str) -> set[str]:
         return {p.uid for p in self._cluster.pods_on(node, self._under_way) if not p.finished}
 
-    def _is_clear(self, node: str) -> bool:
-        """The attempt that the last departure brings on must have failed before the taint goes."""
-        if all(start.target != node for start in self._due):
-            return False
-        if not self._on(node).isdisjoint(pod.uid for pod in self._leaving):
-            return False
-        now = self._clock.monotonic()
-        return (
-            node not in self._fenced or now > self._calm_since.setdefault(node, now) + SCHEDULER_LAG
-        )
+    def _tend_fences(self, nodes: Sequence[str]) -> None:
+        victims = {pod.uid for pod in self._leaving}
+        left = {node: self._on(node) & victims for node in nodes}
+        if (uncleared := set[str]().union(*left.values())) != self._uncleared:
+            self._uncleared, self.stirred_at = uncleared, self._clock.monotonic()
+        due_on = {start.target for start in self._due}
+        for node in nodes:
+            if left[node] or node not in due_on:
+                self._fence(node, closed=True)
+            elif node in self._fenced and self._is_calm(node):
+                self._fence(node, closed=False)
+                self.stirred_at = self._clock.monotonic()
+
+    def _is_calm(self, node: str) -> bool:
+        """The attempts under way must have failed, and their nominations be back. So taints go
+        one at a time: lifting one clears the nominations for the nodes that still have theirs."""
+        lapsed_at = self._lapsed_at.get(node, -math.inf)
+        calm_at = min(lapsed_at + SCHEDULER_LAG, self.stirred_at + _LONGEST_WAIT_FOR_CALM)
+        return self._clock.monotonic() > max(calm_at, self.stirred_at + SCHEDULER_LAG)
 
     def _fence(self, node: str, closed: bool) -> None:
         if closed and node not in self._fenced:

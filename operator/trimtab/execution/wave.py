@@ -191,7 +191,8 @@ class WaveRun:
             return False
         # A surged pod is evicted well after its move began.
         departures = [each.evicted_at + each.move.pod.grace_seconds for each in self._flights]
-        return now < max(self._room_due + departures) + GATE_MARGIN and self._seating.is_awaited()
+        cleared_by = max(*self._room_due, *departures, self._seating.stirred_at)
+        return now < cleared_by + GATE_MARGIN and self._seating.is_awaited()
 
     def _may_break_off(self, waiting: list[Flight], stopped_for: float) -> bool:
         evicted = [each for each in waiting if not each.kept]
