@@ -69,6 +69,7 @@ def test_a_time_needs_no_quotes(read):
         ("{goals: [spread: {topologyKeys: [a b]}]}", "topologyKeys[0]: 'a b' is not a label key"),
         ("{goals: [spread: {topologyKeys: [a, a]}]}", "lists a key twice"),
         ("{mode: apply}", "spec.mode: cannot be 'apply'; did you mean Apply?"),
+        pytest.param(f"{{mode: 0x{'f' * 5000}}}", "spec.mode: cannot be '0xfff", id="huge"),
         ("{suspend: 'true'}", "spec.suspend: Expected `bool`"),
         (
             "{protect: {allow: [Jobs]}}",

@@ -19,6 +19,7 @@ from trimtab.model.errors import InputError
 MIB = 2**20
 DEEPEST = 100
 MOST_ALIASED_VALUES = 1_000_000
+_LONGEST_NUMBER = 400  # Python refuses to print an integer of some thousand digits.
 _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _TAG = "tag:yaml.org,2002:"
 _SPACE = re.compile(r"\s*")
@@ -52,8 +53,13 @@ def read_text(source: str, limit: int) -> str:
         raise InputError(f"{name} is not UTF-8 or UTF-16 text (at byte {error.start})") from None
 
 
-def is_json(text: str) -> bool:
+def starts_as_json(text: str) -> bool:
     return _STARTS_AS_JSON.match(text) is not None
+
+
+def is_json(text: str) -> bool:
+    """JSON documents with `---` between them are YAML."""
+    return starts_as_json(text) and "\n---" not in text
 
 
 def json_documents(text: str, name: str) -> list[msgspec.Raw]:
@@ -100,7 +106,7 @@ class _Loader(yaml.CSafeLoader):
         ]
 
     def typed(self, node: yaml.ScalarNode) -> Any:
-        if ":" in (text := self.construct_scalar(node)):
+        if ":" in (text := self.construct_scalar(node)) or len(text) > _LONGEST_NUMBER:
             return text
         try:
             value = yaml.SafeLoader.yaml_constructors[node.tag](self, node)

@@ -19,6 +19,7 @@ from trimtab.kube.documents import (
     is_json,
     json_documents,
     read_text,
+    starts_as_json,
     yaml_documents,
 )
 from trimtab.kube.kinds import KINDS, Kind
@@ -176,7 +177,7 @@ class Dump:
             ) from None
 
     def _documents(self, text: str) -> list[msgspec.Raw]:
-        if is_json(text) and "\n---" not in text:
+        if is_json(text):
             return json_documents(text, self._name)
         if len(text) > LARGEST_YAML:
             raise InputError(f"{self._name} is over {LARGEST_YAML // MIB} MiB of YAML; use -o json")
@@ -256,7 +257,7 @@ class Dump:
 def _sole_head(text: str) -> _Head | None:
     """The usual dump, one List in JSON, needs only one pass to find its items."""
     with suppress(msgspec.DecodeError, RecursionError):
-        if is_json(text) and (head := _HEADS.decode(text)).kind == "List":
+        if starts_as_json(text) and (head := _HEADS.decode(text)).kind == "List":
             return head
     return None
 
