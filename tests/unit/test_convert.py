@@ -245,7 +245,7 @@ def test_a_blank_namespace_to_include_does_not_open_the_cluster():
 def test_protections_that_lapse_for_failed_pods_are_named():
     failed = {"RemoveFailedPods": {"minPodLifetimeSeconds": 60}}
 
-    assert "LocalStorage, PersistentVolume will not keep them" in warnings(
+    assert ": LocalStorage will not keep them" in warnings(
         policy(profile(failed, {"ignorePvcPods": True}))
     )
     assert "Failed" not in warnings(policy(profile(LIFETIME, {"ignorePvcPods": True})))

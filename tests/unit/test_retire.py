@@ -1,7 +1,7 @@
 import pytest
 
 from support.dumps import failed_copy, named, objects, plan, reasons, restarted, routes
-from support.manifests import App, node, taint
+from support.manifests import App, mounting, node, taint
 
 
 def retire(**settings):
@@ -81,3 +81,11 @@ def test_protections_hold_for_failed_pods():
         {"Job"},
         {"Unmanaged"},
     ]
+
+
+def test_a_failed_pod_with_a_claim_stays_if_the_policy_protects_those():
+    items = with_failed(App("db", {"a": 1}, pod=mounting("data")))
+
+    assert plan(items, goals=retire()).moves
+    made = plan(items, goals=retire(), protect={"also": ["PersistentVolume"]})
+    assert (made.moves, reasons(made, "dead-db")) == ((), {"PersistentVolume"})

@@ -92,6 +92,7 @@ class Protection:
                 yield from self._recreation(pod, workload)
             if pod.node and not pod.finished:
                 yield from self._availability(pod, workload)
+            if pod.node and pod.claims:
                 yield from self._storage(pod)
             for reason, message in self._liftable(pod, workload):
                 if reason not in self._protect.allow:
@@ -174,10 +175,10 @@ class Protection:
         return self._most_restarts is not None and pod.restarts > self._most_restarts
 
     def _storage(self, pod: Pod) -> Grounds:
-        if not pod.claims:
-            return
         if Reason.PERSISTENT_VOLUME in self._protect.also:
             yield Reason.PERSISTENT_VOLUME, "it has a persistent volume, which protect.also lists"
+        if pod.finished:
+            return
         if problem := unusable_claim(pod, self._snapshot):
             yield Reason.VOLUME, problem
         for claim in claims_of(pod, self._snapshot):

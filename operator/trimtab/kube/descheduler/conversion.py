@@ -188,9 +188,9 @@ def _differences(strategies: list[Strategy], shared: Reach) -> list[Note]:
 
 def _report_failed_pods(strategies: list[Strategy], shared: Reach) -> None:
     """The descheduler's protections hold in any phase, and these of Trimtab's while a pod runs."""
-    lapsed = sorted(shared.also | ({"LocalStorage"} - shared.allow))
+    lapsed = sorted((shared.also - {"PersistentVolume"}) | ({"LocalStorage"} - shared.allow))
     text = (
-        "retire.failed evicts Failed pods whatever their storage, claims, budget or replicas"
+        "retire.failed evicts Failed pods whatever their local storage, budget or replicas"
         + f": {', '.join(lapsed)} will not keep them" * bool(lapsed)
     )
     for each in strategies:
