@@ -13,7 +13,8 @@ from trimtab.kube.saved_plans import policy_of, read_saved_plan
 from trimtab.model.errors import StalePlanError
 from trimtab.model.saved_plan import SavedPlan
 from trimtab.planning.history import History
-from trimtab.planning.planner import make_plan, recheck
+from trimtab.planning.planner import make_plan
+from trimtab.planning.recheck import recheck
 from trimtab.planning.saved import adopt
 from trimtab.report.data import plan_document
 

@@ -21,7 +21,7 @@ from trimtab.kube.policies import parse_policy
 from trimtab.model.plan import Move, Wave
 from trimtab.model.record import Spent
 from trimtab.planning.history import History
-from trimtab.planning.planner import recheck
+from trimtab.planning.recheck import recheck
 
 FULL_PAIR = [zones("ab"), App("web", {"a": 2}, cpu=4), App("api", {"b": 2}, cpu=4)]
 

@@ -27,8 +27,8 @@ from trimtab.model.units import seconds
 from trimtab.planning.check import Objection
 from trimtab.planning.health import turmoil
 from trimtab.planning.history import History
-from trimtab.planning.planner import recheck
-from trimtab.planning.saved import to_landing
+from trimtab.planning.recheck import recheck
+from trimtab.planning.saved import landing_objections
 
 CONTROLLER_LAG = 15
 MOST_IDLE_REPLANS = 5
@@ -169,7 +169,7 @@ class Executor:
             self._halt_if_unsafe(snapshot)
             objections = recheck(waves, snapshot, self._policy, self._history, self._saved)
             if self._saved and waves and not (objections or self._world.steerer):
-                objections = list(to_landing(waves[0], snapshot))
+                objections = list(landing_objections(waves[0], snapshot))
             if (objections or not waves) and self._awaited_departures(snapshot):
                 give_up = self._clock.monotonic() + CONTROLLER_LAG
             elif any(each.may_pass for each in objections) and self._clock.monotonic() < give_up:

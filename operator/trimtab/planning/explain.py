@@ -18,7 +18,8 @@ from trimtab.planning.goals.pack import no_gain_because
 from trimtab.planning.health import closed_because
 from trimtab.planning.history import History
 from trimtab.planning.obstacles import held_by
-from trimtab.planning.planner import make_plan, with_flavors
+from trimtab.planning.planner import make_plan
+from trimtab.planning.quota.trees import with_flavors
 from trimtab.scheduling.filters import objections_to
 from trimtab.scheduling.placement import Placement
 

@@ -2,29 +2,25 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import takewhile
 
-from trimtab.model.errors import InputError, TrimtabError
-from trimtab.model.goals import QuotaSettings
+from trimtab.model.errors import TrimtabError
 from trimtab.model.plan import Cut, GoalScore, Move, Plan, RankScore, Wave
 from trimtab.model.policy import Policy
-from trimtab.model.quotas import QuotaTree
-from trimtab.model.refusal import Reason
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.units import seconds
 from trimtab.planning.bounds import Floors, Rank
-from trimtab.planning.check import Objection, replay, total_gain
+from trimtab.planning.check import replay, total_gain
 from trimtab.planning.cuts import cuts_of
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.findings import Findings
 from trimtab.planning.history import History
 from trimtab.planning.layout import Layout
 from trimtab.planning.opening import nodes_to_open
-from trimtab.planning.ordering import best_ordered, idle_move_objections
+from trimtab.planning.ordering import best_ordered
 from trimtab.planning.problem import Problem
-from trimtab.planning.quota.reclaim import Reclaim, recheck_reclaim
+from trimtab.planning.quota.reclaim import Reclaim
 from trimtab.planning.quota.standings import with_reclaim
-from trimtab.planning.quota.trees import confined, tree_of
+from trimtab.planning.quota.trees import confined, policy_tree
 from trimtab.planning.reasons import Reasons
 from trimtab.planning.rehearsal import Handover
 from trimtab.planning.search import Progress, Search
@@ -43,7 +39,7 @@ def make_plan(
 ) -> Plan:
     deadline = Deadline(seconds(policy.limits.max_planning_time), interrupted)
     history = history or History()
-    if not (tree := _quota_tree(snapshot, policy)):
+    if not (tree := policy_tree(snapshot, policy)):
         return _rebalance(snapshot, policy, history, steered, progress, deadline)
     with deadline.share(0.5 if len(policy.goals) > 1 else 1) as first:
         reclaim = Reclaim(confined(snapshot, tree), tree, policy, history, first)
@@ -51,16 +47,6 @@ def make_plan(
             reclaim.search()
     rest = _rebalance(reclaim.snapshot, policy, reclaim.history, steered, progress, deadline)
     return with_reclaim(rest, reclaim)
-
-
-def _quota_tree(snapshot: Snapshot, policy: Policy) -> QuotaTree | None:
-    if not (settings := policy.goal(QuotaSettings)):
-        return None
-    if not (tree := tree_of(settings, snapshot)) and settings.source != "Auto":
-        raise InputError(
-            f"quota.source is {settings.source}, and none was found; is its CRD there?"
-        )
-    return tree
 
 
 def _rebalance(
@@ -117,43 +103,6 @@ def _rebalance(
         pods=len(snapshot.pods),
         tainting=tainting,
     )
-
-
-def with_flavors(snapshot: Snapshot, policy: Policy) -> Snapshot:
-    return confined(snapshot, tree) if (tree := _quota_tree(snapshot, policy)) else snapshot
-
-
-def recheck(
-    waves: Sequence[Wave], snapshot: Snapshot, policy: Policy, history: History, saved: bool = False
-) -> list[Objection]:
-    """What speaks against the rest of a plan, now that the cluster looks like this.
-
-    No new plan can take the place of a `saved` one, which need only still be worth its moves.
-    """
-    snapshot = with_flavors(snapshot, policy)
-    if reclaim := list(takewhile(lambda wave: wave.reclaim, waves)):
-        if not (tree := _quota_tree(snapshot, policy)):
-            return [Objection("the quotas are gone")]
-        return list(recheck_reclaim(reclaim, snapshot, tree, policy, history))
-    problem = problem_for(waves, snapshot, policy, history)
-    # Earlier waves can make a bystander of a pod. While the gain is as planned, its move stands.
-    result = replay(problem, waves, excused={Reason.BYSTANDER})
-    if result.objections:
-        return result.objections
-    gain = total_gain(result.gains)
-    if all(len(w.gain) == len(gain) for w in waves) and gain == total_gain([w.gain for w in waves]):
-        return []
-    if saved and (objections := replay(problem, waves).objections):
-        return objections
-    if saved and gain > (0,) * len(gain):
-        return list(idle_move_objections(problem, waves))
-    return [Objection("the moves no longer gain what was planned")]
-
-
-def problem_for(
-    waves: Sequence[Wave], snapshot: Snapshot, policy: Policy, history: History
-) -> Problem:
-    return Problem.of(snapshot, policy, history, {m.target for wave in waves for m in wave.moves})
 
 
 def _emptied(layout: Layout, waves: Sequence[Batch]) -> list[tuple[str, ...]]:

@@ -11,7 +11,8 @@ from trimtab.model.saved_plan import SavedPlan, SavedWave
 from trimtab.model.snapshot import Snapshot
 from trimtab.planning.check import Objection, replay
 from trimtab.planning.history import History
-from trimtab.planning.planner import problem_for, recheck, with_flavors
+from trimtab.planning.quota.trees import with_flavors
+from trimtab.planning.recheck import problem_for, recheck
 from trimtab.planning.rehearsal import Handover
 from trimtab.scheduling.placement import Placement
 from trimtab.scheduling.scoring import likely_nodes
@@ -40,7 +41,7 @@ def _weighed(waves: list[Wave], snapshot: Snapshot, policy: Policy, history: His
     return [replace(wave, gain=gain) for wave, gain in zip(waves, gains, strict=True)]
 
 
-def to_landing(wave: Wave, snapshot: Snapshot) -> Iterator[Objection]:
+def landing_objections(wave: Wave, snapshot: Snapshot) -> Iterator[Objection]:
     """For a wave that is not steered."""
     placement = Placement(snapshot)
     for move in (each for each in wave.moves if each.target):

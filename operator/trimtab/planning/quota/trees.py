@@ -10,6 +10,7 @@ from msgspec import structs
 from trimtab.model.errors import InputError
 from trimtab.model.goals import QuotaSettings
 from trimtab.model.objects import StoredQuota
+from trimtab.model.policy import Policy
 from trimtab.model.quotas import Amounts, QuotaSpec, QuotaTree, amounts_of
 from trimtab.model.rules import NodeChoice, NodeTerm, Rules
 from trimtab.model.selectors import Labels, Selector
@@ -30,6 +31,16 @@ def tree_of(settings: QuotaSettings, snapshot: Snapshot) -> QuotaTree | None:
             except ValueError as error:
                 raise InputError(f"{kind}: {error}") from None
     return None
+
+
+def policy_tree(snapshot: Snapshot, policy: Policy) -> QuotaTree | None:
+    if not (settings := policy.goal(QuotaSettings)):
+        return None
+    if not (tree := tree_of(settings, snapshot)) and settings.source != "Auto":
+        raise InputError(
+            f"quota.source is {settings.source}, and none was found; is its CRD there?"
+        )
+    return tree
 
 
 def _sole(trees: list[StoredQuota]) -> QuotaSpec:
@@ -82,6 +93,10 @@ def confined(snapshot: Snapshot, tree: QuotaTree) -> Snapshot:
         for pod in snapshot.pods
     )
     return replace(snapshot, pods=tuple(pods))
+
+
+def with_flavors(snapshot: Snapshot, policy: Policy) -> Snapshot:
+    return confined(snapshot, tree) if (tree := policy_tree(snapshot, policy)) else snapshot
 
 
 def doubts_about(settings: QuotaSettings, snapshot: Snapshot) -> Iterator[str]:

@@ -16,8 +16,7 @@ from trimtab.model.units import seconds
 from trimtab.model.what_if import Effect, Impact, Unplaced, WhatIf
 from trimtab.model.workload import Workload
 from trimtab.planning.lookup import find, node_named
-from trimtab.planning.planner import with_flavors
-from trimtab.planning.quota.trees import tree_of
+from trimtab.planning.quota.trees import tree_of, with_flavors
 from trimtab.planning.quota.usage import Usage
 from trimtab.planning.what_if.budgets import with_budgets_recounted
 from trimtab.planning.what_if.edits import nodes_in, scaled, with_copies, without_nodes

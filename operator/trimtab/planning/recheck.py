@@ -1,0 +1,48 @@
+"""Whether the rest of a plan still holds on a later snapshot."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from trimtab.model.plan import Wave
+from trimtab.model.policy import Policy
+from trimtab.model.refusal import Reason
+from trimtab.model.snapshot import Snapshot
+from trimtab.planning.check import Objection, replay, total_gain
+from trimtab.planning.history import History
+from trimtab.planning.ordering import idle_move_objections
+from trimtab.planning.problem import Problem
+from trimtab.planning.quota.reclaim import recheck_reclaim
+from trimtab.planning.quota.trees import policy_tree, with_flavors
+
+
+def recheck(
+    waves: Sequence[Wave], snapshot: Snapshot, policy: Policy, history: History, saved: bool = False
+) -> list[Objection]:
+    """What speaks against the rest of a plan, now that the cluster looks like this.
+
+    No new plan can take the place of a `saved` one, which need only still be worth its moves.
+    """
+    snapshot = with_flavors(snapshot, policy)
+    if reclaim := list(takewhile(lambda wave: wave.reclaim, waves)):
+        if not (tree := policy_tree(snapshot, policy)):
+            return [Objection("the quotas are gone")]
+        return list(recheck_reclaim(reclaim, snapshot, tree, policy, history))
+    problem = problem_for(waves, snapshot, policy, history)
+    # Earlier waves can make a bystander of a pod. While the gain is as planned, its move stands.
+    result = replay(problem, waves, excused={Reason.BYSTANDER})
+    if result.objections:
+        return result.objections
+    gain = total_gain(result.gains)
+    if all(len(w.gain) == len(gain) for w in waves) and gain == total_gain([w.gain for w in waves]):
+        return []
+    if saved and (objections := replay(problem, waves).objections):
+        return objections
+    if saved and gain > (0,) * len(gain):
+        return list(idle_move_objections(problem, waves))
+    return [Objection("the moves no longer gain what was planned")]
+
+
+def problem_for(
+    waves: Sequence[Wave], snapshot: Snapshot, policy: Policy, history: History
+) -> Problem:
+    return Problem.of(snapshot, policy, history, {m.target for wave in waves for m in wave.moves})
