@@ -9,6 +9,7 @@ from support.control_plane import eventually
 from support.manifests import App, node
 from support.policies import Operator
 from support.quotas import quota, root, team
+from trimtab.model.outcome import Result
 
 SECONDS = int(os.environ.get("TRIMTAB_TEST_SOAK_SECONDS", "12"))
 APPS = [
@@ -43,7 +44,8 @@ def test_memory_stays_flat_and_evictions_end_with_the_churn(stage, policies, fig
     os.set_blocking((log := operator.process.stderr).fileno(), False)
 
     while time.monotonic() < end:
-        assert b"Traceback" not in (log.read() or b"")  # A full pipe would stall it.
+        print(logged := (log.read() or b"").decode(), end="")  # A full pipe would stall it.
+        assert "Traceback" not in logged
         churn(stage, dice, nodes, len(memory))
         time.sleep(dice.uniform(0.5, min(6, SECONDS / 6)))
         memory.append(operator.metric("process_resident_memory_bytes") // 2**20)
@@ -68,7 +70,8 @@ def test_memory_stays_flat_and_evictions_end_with_the_churn(stage, policies, fig
     middle, last = max(memory[third : 2 * third + 1]), max(memory[2 * third :])
     figures.update({"soak: changes": len(memory), "soak: cycles": operator.cycles})
     figures.update({"soak: evictions": evictions, "soak: peak MB in the second third": middle})
-    figures["soak: landed as planned"] = operator.metric("trimtab_evictions_total", result="Landed")
+    for result in Result:
+        figures[f"soak: {result}"] = operator.metric("trimtab_evictions_total", result=result.value)
     figures["soak: peak MB in the last third"] = last
     assert operator.metric("trimtab_evictions_total") == evictions > 0
     # A short soak is still loading the solver.

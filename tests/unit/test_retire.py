@@ -88,4 +88,4 @@ def test_a_failed_pod_with_a_claim_stays_if_the_policy_protects_those():
 
     assert plan(items, goals=retire()).moves
     made = plan(items, goals=retire(), protect={"also": ["PersistentVolume"]})
-    assert (made.moves, reasons(made, "dead-db")) == ((), {"PersistentVolume"})
+    assert (made.moves, reasons(made, "dead-db")) == ([], {"PersistentVolume"})
