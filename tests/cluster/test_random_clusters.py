@@ -56,7 +56,8 @@ def test_the_outcome_is_the_plan_and_a_second_run_is_idle(stage, figures, seed):
     assert (run.results, run.json["run"]["replans"]) == (["Landed"] * len(run.json["moves"]), 0)
     for move in run.json["moves"]:
         name = move["workload"].rpartition("/")[2]
-        expected.update({(name, move["from"]): -1, (name, move["to"]): 1})
+        expected[name, move["from"]] -= 1
+        expected[name, move["to"]] += 1
     promises.await_rest(stage)
     assert promises.seats(stage) == +expected
     promises.assert_floors_held(stage, apps)
