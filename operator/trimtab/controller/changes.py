@@ -37,9 +37,8 @@ def _pod(pod: Object) -> object:
 
 
 def _budget(budget: Object) -> object:
-    return budget["metadata"]["generation"], budget.get("status", {}).get(
-        "disruptionsAllowed", 0
-    ) > 0
+    allowed = budget.get("status", {}).get("disruptionsAllowed", 0)
+    return budget["metadata"]["generation"], allowed > 0
 
 
 def _policy(policy: Object) -> object:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import msgspec
 import structlog
 
-from trimtab.controller.pod_watch import watch_pods
+from trimtab.controller.pod_watch import PodWatch
 from trimtab.kube import convert, kinds
 from trimtab.kube.api import Api
 from trimtab.kube.cluster import LiveCluster
@@ -40,8 +40,7 @@ class Warden:
         self._refused: list[Pod] = []
         self._thread = threading.Thread(target=self._keep_turning, daemon=True)
         self._thread.start()
-        arguments = (api, self._relisting, self._saw, period, self._stop, self._alive)
-        threading.Thread(target=watch_pods, args=arguments, daemon=True).start()
+        PodWatch(api, self._relisting, self._saw, self._alive).start(period, self._stop)
 
     def follow(self, tree: QuotaTree) -> None:
         self._tree = tree
@@ -136,9 +135,9 @@ class Warden:
                     minimums = {key: least for key, (_, least) in self._gangs.items() if least}
                     return self._queue.decide(self._tree, minimums)
             unknown = held.keys() - self._gangs.keys()
-            found = {
-                k: n for each in {held[k] for k in unknown} for k, n in self._minimums(each).items()
-            }
+            found: dict[str, int] = {}
+            for namespace in {held[key] for key in unknown}:
+                found.update(self._minimums(namespace))
             self._gangs |= {key: (time.monotonic(), found.get(key)) for key in unknown}
 
     def _minimums(self, namespace: str) -> Mapping[str, int]:

@@ -17,7 +17,7 @@ import msgspec
 import structlog
 
 from trimtab.controller.changes import Changes
-from trimtab.controller.pod_watch import PODS, watch_pods
+from trimtab.controller.pod_watch import PODS, PodWatch
 from trimtab.kube.api import PAGE, Api, Resource
 from trimtab.kube.policy_store import POLICIES
 
@@ -46,15 +46,9 @@ class Watches:
         logging.getLogger("kopf").addHandler(logging.NullHandler())
         self._thread.start()
         relisting = partial(self._changes.relisting, PODS.plural)
-        arguments = (
-            self._api,
-            relisting,
-            self._saw_pod,
-            self._period,
-            self._stop,
-            self._pods_alive,
+        PodWatch(self._api, relisting, self._saw_pod, self._pods_alive).start(
+            self._period, self._stop
         )
-        threading.Thread(target=watch_pods, args=arguments, daemon=True).start()
 
     def _saw_pod(self, event: str | None, raw: msgspec.Raw) -> None:
         self._changes.saw(PODS.plural, event, msgspec.json.decode(raw))
