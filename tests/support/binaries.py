@@ -8,9 +8,10 @@ from pathlib import Path
 import rattler
 
 KUBERNETES = os.environ.get("TRIMTAB_TEST_KUBERNETES", "1.34.3")
+HELM = os.environ.get("TRIMTAB_TEST_HELM", "4")
 PACKAGES = [
     "etcd",
-    "kubernetes-helm",
+    f"kubernetes-helm {HELM}.*",
     "prometheus",
     f"kubernetes-server =={KUBERNETES}",
     f"kubernetes-client =={KUBERNETES}",
@@ -19,7 +20,7 @@ PACKAGES = [
 
 def installed():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "trimtab-tests"
-    prefix = cache / KUBERNETES
+    prefix = cache / f"{KUBERNETES}-helm{HELM}"
     prefix.mkdir(parents=True, exist_ok=True)
     with (cache / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
