@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from support import command
+from support.binaries import HELM
 from support.control_plane import eventually
 from support.helm import CHART
 from support.manifests import App, node, resource, zones
@@ -91,7 +92,12 @@ def test_a_plain_install_shows_a_plan_and_an_upgrade_keeps_the_users_switch_to_a
     assert_six_steered_moves(stage)
 
     before = stage.call("GET", f"{POLICIES}/default")
-    release.apply("upgrade", policy={"spec": {"limits": {"maxEvictions": 7}}})
+    changed = {"spec": {"limits": {"maxEvictions": 7}}}
+    if HELM == "3":
+        refused = release.helm("upgrade", CHART, values=release.values | {"policy": changed})
+        assert "upgrade once with --reuse-values" in refused.err
+        assert release.helm("upgrade", CHART, "--reuse-values").status == 0
+    release.apply("upgrade", policy=changed)
     after = stage.call("GET", f"{POLICIES}/default")
     assert (after["spec"]["mode"], after["spec"]["limits"]["maxEvictions"]) == ("Apply", 7)
     assert after["metadata"]["uid"] == before["metadata"]["uid"]

@@ -1,9 +1,17 @@
+{{- $digest := toJson .Values.policy.spec | sha256sum }}
 {{- if .Capabilities.APIVersions.Has "trimtab.dev/v1alpha1" }}
 {{- range (lookup "trimtab.dev/v1alpha1" "RebalancePolicy" "" "").items }}
 {{- $ours := eq (dig "annotations" "meta.helm.sh/release-name" "" .metadata) $.Release.Name }}
 {{- $wanted := and $.Values.policy.enabled (eq .metadata.name $.Values.policy.name) }}
 {{- if and $ours (not $wanted) (eq .spec.mode "Apply") }}
 {{- fail (printf "this release's earlier policy would go on evicting; first run: kubectl delete rebalancepolicy %s" .metadata.name) }}
+{{- end }}
+{{- /* Helm 3 adopts a hook's object as if it already were as wanted, and so drops that change. */}}
+{{- if and $ours $wanted (ne $digest (dig "annotations" "trimtab.dev/helm3-values" $digest .metadata)) }}
+{{- $first := lookup "v1" "Secret" $.Release.Namespace (printf "sh.helm.release.v1.%s.v1" $.Release.Name) }}
+{{- if or (eq $.Release.Revision 2) (eq (dig "metadata" "labels" "status" "" $first) "deployed") }}
+{{- fail "Helm 3 would ignore a change to policy.spec in the first upgrade; upgrade once with --reuse-values alone, then repeat this command" }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -41,6 +49,9 @@ metadata:
     helm.sh/hook: post-install,post-upgrade
     meta.helm.sh/release-name: {{ .Release.Name | quote }}
     meta.helm.sh/release-namespace: {{ .Release.Namespace | quote }}
+    {{- if hasPrefix "v3." .Capabilities.HelmVersion.Version }}
+    trimtab.dev/helm3-values: {{ $digest | quote }}
+    {{- end }}
   {{- end }}
 spec:
   {{- toYaml .Values.policy.spec | nindent 2 }}
