@@ -364,8 +364,8 @@ spec:
       \ : []) ||\n    (key in pair[0] && key in pair[1] && pair[0][key] == pair[1][key]))))"
     message: Trimtab may not change this part of metadata.labels
   - expression: "[[variables.old.?spec.orValue({}), variables.new.?spec.orValue({})]].all(pair,\n  pair.all(side,\
-      \ side.all(key, key in (['schedulingGates', 'taints']) ||\n    (key in pair[0] && key in pair[1]\
-      \ && pair[0][key] == pair[1][key]))))"
+      \ side.all(key, key in (['schedulingGates', 'taints', 'tolerations']) ||\n    (key in pair[0] &&\
+      \ key in pair[1] && pair[0][key] == pair[1][key]))))"
     message: Trimtab may not change this part of spec
   - expression: "[[variables.old.?status.orValue({}), variables.new.?status.orValue({})]].all(pair,\n\
       \  pair.all(side, side.all(key, key in (['nominatedNodeName']) ||\n    (key in pair[0] && key in\
@@ -378,6 +378,10 @@ spec:
       \  pair.all(side, side.all(taint, (taint in pair[0] && taint in pair[1]) ||\n    (taint.key.startsWith('trimtab.dev/')\
       \ && taint.effect != 'NoExecute'))))"
     message: Trimtab may change only its own taints, and none that evicts
+  - expression: "[[variables.old.?spec.?tolerations.orValue([]), variables.new.?spec.?tolerations.orValue([])]].all(pair,\n\
+      \  pair.all(side, side.all(each, (each in pair[0] && each in pair[1]) ||\n    each.?key.orValue('')\
+      \ == 'trimtab.dev/reserved')))"
+    message: Trimtab may add no toleration but that of its own taint trimtab.dev/reserved
   - expression: "[[variables.old.metadata.?ownerReferences.orValue([]), variables.new.metadata.?ownerReferences.orValue([])]].all(pair,\n\
       \  pair.all(side, side.all(owner, (owner in pair[0] && owner in pair[1]) ||\n    (owner.kind ==\
       \ 'Deployment' && !owner.?controller.orValue(false)))))"

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -69,6 +69,7 @@ class Cycle:
     def __init__(self, api: Api, stopped: Callable[[], str | None] = lambda: None) -> None:
         self._api, self._cluster, self._asked_to_stop = api, LiveCluster(api), stopped
         self._lease: Lease | None = None
+        self._unswept = False
 
     def read(self, assignment: Assignment) -> tuple[Snapshot, History]:
         policy, snapshot = assignment.policy, self._cluster.snapshot(assignment.policy.spec)
@@ -138,6 +139,10 @@ class Cycle:
             outcome = replace(outcome, ending=Ending.FAILED, message=message)
         finally:
             self._lease = None
+            if self._unswept:  # The Lease was lost, but perhaps to nobody.
+                self._unswept = False
+                with suppress(TrimtabError):
+                    self.recover(policy)
         return outcome
 
     def _apply(
@@ -200,7 +205,8 @@ class Cycle:
             raise TrimtabError(reason)
 
     def _sweep(self, lease: Lease) -> None:
-        if lease.held():
+        self._unswept = not lease.held()
+        if not self._unswept:
             remove_leftovers(self._api, self._cluster)
 
     def _await_start(self, released: Sequence[Pod], policy: Policy) -> None:

@@ -35,6 +35,11 @@ def test_the_service_account_can_change_only_what_trimtab_needs(stage, release):
     hooks, theirs = f"{WEBHOOKS}/trimtab-steering", taint("theirs")
     container = stage.pods("web")[0]["spec"]["containers"][0]
 
+    tolerations = stage.pods("web")[0]["spec"]["tolerations"]
+
+    def tolerating(**toleration):
+        return {"spec": {"tolerations": [*tolerations, {"operator": "Exists", **toleration}]}}
+
     def denied(path, change):
         answer = stage.plane.send("PATCH", f"{path}?dryRun=All", change, headers)
         assert answer.status == 200 or b"Trimtab" in answer.data, answer.data
@@ -46,6 +51,8 @@ def test_the_service_account_can_change_only_what_trimtab_needs(stage, release):
         (pod, {"spec": {"activeDeadlineSeconds": 1}}),
         (pod, {"spec": {"nodeSelector": {"a": "b"}}}),
         (pod, {"spec": {"schedulingGates": None}}),
+        (pod, tolerating()),
+        (pod, tolerating(key="theirs")),
         (pod, {"metadata": {"labels": {"app": "other"}}}),
         (pod, {"metadata": {"labels": {"pod-template-hash": None}}}),
         (pod, {"metadata": {"annotations": {"a": "b"}}}),
@@ -65,6 +72,7 @@ def test_the_service_account_can_change_only_what_trimtab_needs(stage, release):
         assert denied(path, change), change
     for path, change in [
         (pod, {"spec": {"schedulingGates": gates[1:]}}),
+        (pod, tolerating(key="trimtab.dev/reserved")),
         (pod, {"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-1"}}}),
         (f"{pod}/status", {"status": {"nominatedNodeName": "a"}}),
         (host, {"spec": {"taints": [theirs, taint("trimtab.dev/reserved")]}}),

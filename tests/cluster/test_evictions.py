@@ -1,10 +1,13 @@
 """Each answer of the Eviction API, provoked after the recheck has passed."""
 
+import time
+
 import pytest
 
 from support.control_plane import eventually
+from support.faults import LEASE
 from support.manifests import App, resource, selecting, zones
-from support.proxy import DRY_RUN, EVICTION, HOLD_BACK, LOSE_ANSWER
+from support.proxy import DRY_RUN, EVICTION, HOLD_BACK, LOSE_ANSWER, NOT_NOW, THROTTLED
 from support.stage import PODS
 
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
@@ -60,7 +63,7 @@ def test_a_pod_replaced_meanwhile_is_not_mistaken_for_its_successor(stage, proxy
 def test_throttling_is_waited_out(stage, proxy):
     stage.set_up(zones("ab"), App("web", {"a": 2}))
     for pattern in (EVICTION, "GET /api/v1/nodes"):
-        proxy.before(pattern, lambda path: (429, {"Retry-After": 1}, b"Too many requests"), times=2)
+        proxy.before(pattern, lambda path: THROTTLED, times=2)
 
     assert stage.run().results == ["Landed"]
 
@@ -81,15 +84,19 @@ def test_a_server_error_that_evicted_nothing_is_tried_again(stage, proxy):
     assert stage.run().results == ["Landed"]
 
 
-def test_while_an_eviction_may_still_arrive_no_run_takes_a_second_replica(stage, proxy):
-    stage.set_up(zones("ab"), App("web", {"a": 2}))
+def test_an_eviction_that_may_still_arrive_counts_and_keeps_its_workload_in_place(stage, proxy):
+    stage.set_up(zones("ab"), App("api", {"a": 2}), App("web", {"a": 2}))
+
+    def refuse_and_falter(path):
+        proxy.before(r"PATCH .*/leases/", lambda path: (503, {}, b"busy"), times=2)
+        return NOT_NOW
+
     proxy.before(EVICTION, lambda path: HOLD_BACK)
-    proxy.before(EVICTION, lambda path: (429, {}, b'{"message": "not now"}'))
+    proxy.before(EVICTION, refuse_and_falter)
 
-    assert stage.run().results == ["Refused"]
+    assert stage.run(limits={"maxEvictionsPerDay": 1}).results == ["Refused"]
 
-    plan = stage.plan().json
-    assert (plan["moves"], {each["reason"] for each in plan["refusals"]}) == ([], {"BackOff"})
+    assert [each["reason"] for each in stage.plan().json["refusals"]] == ["BackOff"] * 2
 
 
 def full_pair(stage):
@@ -130,13 +137,23 @@ def test_an_eviction_that_never_finds_its_pod_does_not_loop(stage, proxy):
     assert (run.json["run"]["ending"], run.results) == ("Stopped", ["Gone"] * 6)
 
 
-def test_a_replica_that_fails_while_the_dry_run_waits_keeps_the_last_one(stage, proxy):
+@pytest.mark.parametrize("request_line", [DRY_RUN, EVICTION])
+def test_a_replica_that_fails_during_a_wait_keeps_the_last_one(stage, proxy, request_line):
     stage.set_up(zones("ab"), App("web", {"a": 2}))
-
-    def break_sibling(path):
-        (sibling,) = [pod for pod in stage.pods() if pod["metadata"]["name"] not in path]
-        stage.set_status(sibling, conditions=[{"type": "Ready", "status": "False"}])
-
-    proxy.before(DRY_RUN, break_sibling)
+    proxy.before(request_line, lambda path: stage.break_another("web", path) or THROTTLED)
 
     assert (stage.run().status, stage.evictions()) == (0, [])
+
+
+def test_a_swap_is_not_seen_through_without_the_lease(stage, proxy):
+    full_pair(stage)
+
+    def usurp(path):
+        stage.call("PATCH", LEASE, {"spec": {"holderIdentity": "usurper"}})
+        eventually(lambda: 409 in (r["responseStatus"]["code"] for r in stage.requests()), "a loss")
+        stage.call("PATCH", LEASE, {"spec": {"holderIdentity": None}})
+        time.sleep(1)
+
+    proxy.before(EVICTION, usurp)
+
+    assert (stage.run().error, len(stage.evictions())) == ("the Lease was lost", 1)

@@ -7,7 +7,7 @@ import pytest
 from support.command import finish
 from support.control_plane import eventually
 from support.manifests import App, node, zones
-from support.proxy import DRY_RUN, EVICTION, HOLD_BACK
+from support.proxy import DRY_RUN, EVICTION, HOLD_BACK, THROTTLED
 from support.stage import PODS, is_ready
 
 PACK = [{"pack": {}}]
@@ -96,6 +96,24 @@ def test_a_pod_that_something_else_gave_back_is_not_evicted(stage, proxy):
 
     assert (finish(start(stage)).results, stage.evictions()) == (["Refused"], [])
     assert stage.fewest_ready("solo") == 1
+
+
+def test_the_old_pod_stays_if_its_replacement_fails_while_the_eviction_waits(stage, proxy):
+    lone_replica(stage)
+    proxy.before(EVICTION, lambda path: stage.break_another("solo", path) or THROTTLED)
+
+    assert (finish(start(stage)).results, stage.fewest_ready("solo")) == (["Refused"], 1)
+
+
+def test_a_patch_that_arrives_after_the_run_starts_no_surge(stage, proxy):
+    lone_replica(stage)
+    stage.kubelets.starts = lambda pod: False
+    proxy.before(r"PATCH .*/pods/solo[^?]*\?$", lambda _: HOLD_BACK)
+
+    assert (finish(start(stage, readyTimeout="1s")).results, proxy.deliver_held()) == (
+        ["NotReady"],
+        [409],
+    )
 
 
 def test_no_surge_begins_if_admission_would_deny_the_eviction(stage, proxy):

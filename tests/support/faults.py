@@ -6,7 +6,7 @@ import time
 
 from support.control_plane import RefusedError, eventually, free_port
 from support.manifests import App, resource
-from support.proxy import HOLD_BACK, LOSE_ANSWER
+from support.proxy import HOLD_BACK, LOSE_ANSWER, THROTTLED
 from support.stage import LEASES, WEBHOOKS
 
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/default/leases/trimtab"
@@ -67,8 +67,8 @@ class Faults:
         self._meanwhile(self.stage.plane.start_api_server)
 
     def api_throttles(self):
-        self.proxy.before("", lambda path: throttled, times=3)
-        return (throttled := (429, {"Retry-After": "1"}, b"Too many requests"))
+        self.proxy.before("", lambda path: THROTTLED, times=3)
+        return THROTTLED
 
     def api_hangs(self):
         time.sleep(32)

@@ -9,6 +9,8 @@ import urllib3
 
 EVICTION = r"POST .*/eviction\?$"
 DRY_RUN = r"POST .*/eviction\?dryRun"
+THROTTLED = 429, {"Retry-After": 1}, b"Too many requests"
+NOT_NOW = 429, {}, b'{"message": "not now"}'
 LOSE_ANSWER = object()
 HOLD_BACK = object()
 """The caller is told of a timeout, and the request arrives with `deliver_held`."""

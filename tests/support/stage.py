@@ -195,6 +195,11 @@ class Stage:
         pods = collection("v1", "pods", pod["metadata"]["namespace"])
         self.call("PATCH", f"{pods}/{pod['metadata']['name']}/status", {"status": status})
 
+    def break_another(self, app, eviction_path):
+        """The one replica that is not being evicted turns unready."""
+        (other,) = [pod for pod in self.pods(app) if pod["metadata"]["name"] not in eviction_path]
+        self.set_status(other, conditions=[{"type": "Ready", "status": "False"}])
+
     def scale(self, app, replicas, namespace="default"):
         path = f"/apis/apps/v1/namespaces/{namespace}/deployments/{app}"
         self.call("PATCH", path, {"spec": {"replicas": replicas}})

@@ -42,7 +42,7 @@ spec:
       "metadata" "['resourceVersion', 'generation', 'managedFields', 'labels', 'annotations'] + (variables.surging ? ['ownerReferences'] : [])"
       "metadata.?labels" "variables.surging ? ['pod-template-hash', 'trimtab.dev/surged'] : []"
       "metadata.?annotations" "variables.kind == 'Pod' ? ['controller.kubernetes.io/pod-deletion-cost'] : []"
-      "spec" "['schedulingGates', 'taints']"
+      "spec" "['schedulingGates', 'taints', 'tolerations']"
       "status" "['nominatedNodeName']" }}
     - expression: >-
         [[variables.old.?{{ $path }}.orValue({}), variables.new.?{{ $path }}.orValue({})]].all(pair,
@@ -59,6 +59,11 @@ spec:
           pair.all(side, side.all(taint, (taint in pair[0] && taint in pair[1]) ||
             (taint.key.startsWith('trimtab.dev/') && taint.effect != 'NoExecute'))))
       message: Trimtab may change only its own taints, and none that evicts
+    - expression: >-
+        [[variables.old.?spec.?tolerations.orValue([]), variables.new.?spec.?tolerations.orValue([])]].all(pair,
+          pair.all(side, side.all(each, (each in pair[0] && each in pair[1]) ||
+            each.?key.orValue('') == 'trimtab.dev/reserved')))
+      message: Trimtab may add no toleration but that of its own taint trimtab.dev/reserved
     - expression: >-
         [[variables.old.metadata.?ownerReferences.orValue([]), variables.new.metadata.?ownerReferences.orValue([])]].all(pair,
           pair.all(side, side.all(owner, (owner in pair[0] && owner in pair[1]) ||

@@ -17,14 +17,20 @@ def evict(
     cluster: Cluster,
     clock: Clock,
     stopped: Callable[[], object],
+    hindrance: Callable[[], str | None] = lambda: None,
     dry_run: bool = False,
     detached: bool = False,
 ) -> Answer:
-    """The verdict stays UNKNOWN only if the API server is out of reach to the end."""
+    """`hindrance` is asked before each attempt, as other replicas may fail between them.
+
+    The verdict stays UNKNOWN only if the API server is out of reach to the end.
+    """
     give_up = clock.monotonic() + (DRY_RUN_PATIENCE if dry_run else PATIENCE)
     in_doubt = False
     while True:
-        answer = cluster.evict_detached(pod) if detached else cluster.evict(pod, dry_run)
+        answer = _objection(hindrance) or (
+            cluster.evict_detached(pod) if detached else cluster.evict(pod, dry_run)
+        )
         if answer.verdict is Verdict.GONE and in_doubt:
             return Answer(Verdict.EVICTED)
         if answer.verdict not in (Verdict.BUSY, Verdict.UNKNOWN):
@@ -37,6 +43,13 @@ def evict(
         if stopped() or clock.monotonic() >= give_up:
             verdict = Verdict.UNKNOWN if leaving is None else Verdict.REFUSED
             return replace(answer, verdict=verdict, in_doubt=in_doubt)
+
+
+def _objection(hindrance: Callable[[], str | None]) -> Answer | None:
+    try:
+        return Answer(Verdict.REFUSED, reason) if (reason := hindrance()) else None
+    except ClusterError as error:
+        return Answer(Verdict.BUSY, str(error))
 
 
 def _is_leaving(pod: Pod, cluster: Cluster) -> bool | None:

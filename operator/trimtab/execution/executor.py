@@ -92,8 +92,9 @@ class Executor:
     @property
     def _history(self) -> History:
         refused = (each for each in self._attempts if each.result is Result.REFUSED)
+        spent = [each.move.pod for each in self._attempts if each.evicted or each.in_doubt]
         return replace(
-            self._start.after([each.move.pod for each in self._attempts if each.evicted]),
+            self._start.after(spent),
             record=self._custody.record,
             filled={each.node for each in self._attempts if each.node},
             refused={each.move.workload: each.message for each in refused},
@@ -242,10 +243,11 @@ class Executor:
             self._attempts += (attempts := run.attempts)
             self._world.observer.attempted(attempts)
         evicted = sum(each.evicted for each in attempts)
-        if run.in_doubt:  # It stays on the ledger, and no run takes a second replica meanwhile.
-            self._back_off(run.in_doubt.workload, "an eviction got no answer, and may still happen")
-        elif evicted < len(pods) and self._custody.held():
-            self._enter(ledger, evicted, self._history.spent)
+        spent = sum(each.evicted or each.in_doubt for each in attempts)
+        for attempt in (each for each in attempts if each.in_doubt):
+            self._after_miss(attempt)  # So that no run takes a second replica meanwhile.
+        if spent < len(pods) and self._custody.held():
+            self._enter(ledger, spent, self._history.spent)
         for attempt in attempts:
             if attempt.evicted:
                 pod = attempt.move.pod

@@ -12,6 +12,10 @@ from trimtab.model.objects import Pod
 log = structlog.get_logger()
 
 
+def _is_up(pod: Pod) -> bool:
+    return pod.ready_since is not None and not (pod.terminating or pod.finished)
+
+
 class Matcher:
     def __init__(
         self, victims: Sequence[Pod], flights: Sequence[Flight], view: View, cluster: Cluster
@@ -29,6 +33,16 @@ class Matcher:
         controllers = {pod.controller for pod in self.victims}
         before = [pod for pod in self._view.snapshot.pods if pod.controller in controllers]
         return state(before) == state(self._view.siblings(self.victims, polling=False))
+
+    def fallen_sibling(self, victim: Pod) -> str | None:
+        """Names a replica that was to stay Ready meanwhile, if it has not."""
+        staying = {pod.uid for pod in self._view.siblings([victim], polling=False) if _is_up(pod)}
+        staying.update(pod.uid for pod in self.victims)
+        workload = self._view.snapshot.workload_of(victim)
+        for pod in workload.pods if workload and not victim.finished else ():
+            if pod.controller == victim.controller and _is_up(pod) and pod.uid not in staying:
+                return f"{pod.key} is no longer Ready"
+        return None
 
     def observe(self, now: float) -> None:
         """Also lets go at once of gated pods that nobody asked for."""

@@ -75,7 +75,7 @@ class Cluster(Protocol):
         """Only ever this very pod, by its uid."""
 
     def evict_detached(self, pod: Pod) -> Answer:
-        """Only while it is. However late the request arrives, it fails after `restore`."""
+        """Only while it is. For a Ready pod, a request that arrives after `restore` fails."""
 
     def release(self, pod: Pod, nominate: str | None = None) -> None:
         """Remove Trimtab's gate. A pod that is gone is no error."""
@@ -89,6 +89,9 @@ class Cluster(Protocol):
         """Undo `detach`, so that the ReplicaSet drops `surplus`. Says if the pod is still there."""
 
     def set_taint(self, node: str, key: str, taint: Taint | None) -> None: ...
+
+    def tolerate(self, pod: Pod, taint: Taint) -> str | None:
+        """Gives the reason if the API server refuses."""
 
     def may_taint(self) -> bool: ...
 

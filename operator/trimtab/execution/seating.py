@@ -1,20 +1,15 @@
 """Holds the room that is being made for Pending pods, until they have it."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import structlog
 
+from trimtab.execution.fences import Fences
 from trimtab.execution.flight import Flight
 from trimtab.execution.ports import Clock, Cluster
-from trimtab.execution.tainting import SCHEDULER_LAG
 from trimtab.model.objects import Pod
 from trimtab.model.plan import Start, Wave
-from trimtab.model.rules import RESERVED
 from trimtab.model.snapshot import Snapshot
-
-# In a busy cluster, nominations lapse all the time.
-_LONGEST_WAIT_FOR_CALM = 3 * SCHEDULER_LAG
 
 log = structlog.get_logger()
 
@@ -32,16 +27,12 @@ class Seating:
         self._holds: list[Start] = []
         self._leaving: list[Pod] = []
         self._contested: set[str] = set()
-        self._fenced: set[str] = set()
+        self.fences = Fences(cluster, clock)
         self._under_way = False
         self._lingering: list[Pod] = []
         """Displaced pods that are not gone yet."""
         self._uncleared: set[str] = set()
         """Uids of the wave's victims that are still on contested nodes."""
-        self._lapsed_at: dict[str, float] = {}
-        """By node, when a nomination for it last had to be made."""
-        self.stirred_at = -math.inf
-        """When a victim last left or a taint was lifted. Either has every Pending pod tried."""
 
     def begin(self, waves: Sequence[Wave], snapshot: Snapshot) -> None:
         """For the first of these. A nominee would be in the way of pods that have yet to arrive."""
@@ -59,6 +50,8 @@ class Seating:
                 if start.target in relieved or wave is waves[0] or start.pod.uid in self.nominated
             )
         self.let_go(but=self._holds)
+        self.fences.lift([move.target for move in waves[0].moves])
+        self.fences.stir()
         self._leaving = [move.pod for move in waves[0].moves if not move.pod.finished]
         self._lingering = [move.pod for move in waves[0].moves if move.displaces and move.source]
         # In a reclaim the replacements are rivals too. But a held pod's nomination never lapses.
@@ -78,15 +71,17 @@ class Seating:
         """Each failed attempt of the scheduler clears a nomination, so this is repeated."""
         self._under_way = under_way
         awaited = {each.move.target for each in flights if not each.landing}.union(upcoming)
+        lapsed = False
         for start in self._holds:
             self.seen[start.pod.uid] = pod = self._cluster.same(start.pod)
             if pod and not pod.seat and start.target not in awaited:
                 if pod.uid not in self.nominated:
                     log.info("holding room", pod=pod.key, node=start.target)
+                elif under_way:
+                    lapsed = True
                 self.nominated[pod.uid] = pod
                 self._cluster.nominate(pod, start.target)
-                self._lapsed_at[start.target] = self._clock.monotonic()
-        self._tend_fences(sorted((self._contested | self._fenced) - awaited))
+        self._tend_fences(sorted({*self._contested, *self.fences.standing} - awaited), lapsed)
         if under_way:
             there = {uid for node in {p.node for p in self._lingering} for uid in self._on(node)}
             self._lingering = [pod for pod in self._lingering if pod.uid in there]
@@ -94,33 +89,25 @@ class Seating:
     def _on(self, node: str) -> set[str]:
         return {p.uid for p in self._cluster.pods_on(node, self._under_way) if not p.finished}
 
-    def _tend_fences(self, nodes: Sequence[str]) -> None:
+    def _tend_fences(self, nodes: Sequence[str], lapsed: bool) -> None:
         victims = {pod.uid for pod in self._leaving}
         left = {node: self._on(node) & victims for node in nodes}
         if (uncleared := set[str]().union(*left.values())) != self._uncleared:
-            self._uncleared, self.stirred_at = uncleared, self._clock.monotonic()
+            self._uncleared = uncleared
+            self.fences.stir()
+        if lapsed:
+            self.fences.note_lapse()
         due_on = {start.target for start in self._due}
         for node in nodes:
             if left[node] or node not in due_on:
-                self._fence(node, closed=True)
-            elif node in self._fenced and self._is_calm(node):
-                self._fence(node, closed=False)
-                self.stirred_at = self._clock.monotonic()
+                self.fences.close(node)
+            else:
+                self.fences.open_to(node, [s.pod for s in self.unplaced() if s.target == node])
 
-    def _is_calm(self, node: str) -> bool:
-        """The attempts under way must have failed, and their nominations be back. So taints go
-        one at a time: lifting one clears the nominations for the nodes that still have theirs."""
-        lapsed_at = self._lapsed_at.get(node, -math.inf)
-        calm_at = min(lapsed_at + SCHEDULER_LAG, self.stirred_at + _LONGEST_WAIT_FOR_CALM)
-        return self._clock.monotonic() > max(calm_at, self.stirred_at + SCHEDULER_LAG)
-
-    def _fence(self, node: str, closed: bool) -> None:
-        if closed and node not in self._fenced:
-            self._fenced.add(node)
-            self._cluster.set_taint(node, RESERVED.key, RESERVED)
-        elif node in self._fenced and not closed:
-            self._cluster.set_taint(node, RESERVED.key, None)
-            self._fenced.remove(node)
+    def do_without(self, staying: Collection[Pod]) -> None:
+        """These were not evicted after all. The room on other nodes is still held."""
+        self._due = [s for s in self._due if all(pod.node != s.target for pod in staying)]
+        self._lingering = [pod for pod in self._lingering if pod not in staying]
 
     def landing(self, start: Start) -> str:
         pod = self.seen.get(start.pod.uid)
@@ -135,8 +122,7 @@ class Seating:
         return bool(self.unplaced() or self._lingering)
 
     def let_go(self, but: Sequence[Start] = ()) -> None:
-        for node in self._fenced - {start.target for start in but}:
-            self._fence(node, closed=False)
+        self.fences.lift(self.fences.standing.keys() - {start.target for start in but})
         for uid in self.nominated.keys() - {start.pod.uid for start in but}:
             pod = self.nominated.pop(uid)
             if not ((seen := self.seen.get(uid)) and seen.node):

@@ -1,6 +1,7 @@
 """Keeps old pods running until their replacements are available."""
 
 from contextlib import suppress
+from functools import partial
 
 import structlog
 
@@ -40,7 +41,8 @@ class Surges:
 
     def _evict(self, flight: Flight, patient: bool) -> None:
         pod, now = flight.move.pod, self._clock.monotonic()
-        answer = evict(pod, self._cluster, self._clock, lambda: not patient, detached=True)
+        relapse = partial(self._relapse, flight)
+        answer = evict(pod, self._cluster, self._clock, lambda: not patient, relapse, detached=True)
         if answer.verdict in (Verdict.EVICTED, Verdict.GONE):
             flight.surging, flight.kept, flight.evicted_at = False, False, now
             log.info("evicted", pod=pod.key, source=pod.node, target=flight.landing)
@@ -48,6 +50,11 @@ class Surges:
         elif not (patient and (answer.by_budget or answer.in_doubt)):
             flight.refusal = answer.message
             self._restore(flight)
+
+    def _relapse(self, flight: Flight) -> str | None:
+        found = flight.new and self._cluster.same(flight.new)
+        is_up = found and not found.terminating and (found.ready_since is not None)
+        return None if is_up else "its replacement is no longer Ready"
 
     def _restore(self, flight: Flight) -> None:
         flight.lost = not self._cluster.restore(flight.move.pod, flight.new)

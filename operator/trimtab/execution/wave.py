@@ -1,8 +1,10 @@
 """Carries out one wave: evict, steer, and wait until the replacements are available."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import structlog
 
@@ -26,6 +28,8 @@ PROGRESS_EVERY = 10
 # Within the 30 s that Kubernetes gives a pod between SIGTERM and SIGKILL.
 STEERING_AFTER_STOP = 15
 ADMISSION_LAG = 3
+# How long a look at the other replicas is good for.
+FRESH = 0.5
 
 log = structlog.get_logger()
 
@@ -69,9 +73,8 @@ class WaveRun:
         self._matcher = Matcher(victims, self._flights, self._view, world.cluster)
         self._reported: set[Flight] = set()
         self._waited = False
+        self._siblings_seen_at = -math.inf
         self.preemption: str | None = None
-        self.in_doubt: Move | None = None
-        """An eviction that was given up, but that the API server may still carry out."""
 
     def run(self) -> None:
         # A swap that stops halfway strands a pod, so every eviction is asked about first.
@@ -82,11 +85,9 @@ class WaveRun:
             self._world.steerer.start_gating()
         try:
             self._seating.hold([], upcoming=[move.target for move in moves])
-            # The dry runs may have waited a long time.
-            for position, move in enumerate(moves if self._matcher.siblings_unchanged() else ()):
-                mid_swap = self._wave.swap and position > 0
-                if (self._world.stopped() and not mid_swap) or not self._evict(move, dry_run=False):
-                    break
+            self._evict_all()
+            begun = {each.move.pod.uid for each in self.attempts if each not in self._declined}
+            self._seating.do_without([move.pod for move in moves if move.pod.uid not in begun])
             self._await_replacements()
         finally:
             # First, so that a ReplicaSet's surplus pod is one that has not started.
@@ -110,10 +111,28 @@ class WaveRun:
         live = (each for each in self._flights if not (each.superseded or each.undone))
         return [each for each in live if each.surging or not each.available(now)]
 
+    def _evict_all(self) -> None:
+        self._siblings_seen_at = self._clock.monotonic()
+        if not self._matcher.siblings_unchanged():  # The dry runs may have waited a long time.
+            return
+        for position, move in enumerate(self._wave.moves):
+            # A swap is seen through a signal, but not once another process may be at work.
+            mid_swap = self._wave.swap and position > 0 and self._world.in_charge()
+            if (self._world.stopped() and not mid_swap) or not self._evict(move, dry_run=False):
+                return
+
+    def _hindrance(self, move: Move, dry_run: bool) -> str | None:
+        if dry_run:
+            return None
+        stale = self._clock.monotonic() > self._siblings_seen_at + FRESH
+        fallen = self._matcher.fallen_sibling(move.pod) if stale else None
+        return fallen if self._world.in_charge() else "the Lease was lost"
+
     def _evict(self, move: Move, dry_run: bool) -> bool:
         answer = Answer(Verdict.EVICTED)
         if dry_run or not move.surge:
-            answer = evict(move.pod, self._cluster, self._clock, self._world.stopped, dry_run)
+            stopped, hindrance = self._world.stopped, partial(self._hindrance, move, dry_run)
+            answer = evict(move.pod, self._cluster, self._clock, stopped, hindrance, dry_run)
         # A surge's budget is to be met only once the replacement is Ready.
         if move.surge and move.owner and (answer.verdict is Verdict.EVICTED or answer.by_budget):
             answer = self._cluster.detach(move.pod, move.owner, dry_run)
@@ -148,9 +167,14 @@ class WaveRun:
 
     def _decline(self, move: Move, answer: Answer) -> None:
         result = Result.GONE if answer.verdict is Verdict.GONE else Result.REFUSED
-        self._declined.append(Attempt(move, self._number, result, message=answer.message))
-        self.in_doubt = move if answer.in_doubt else None
+        attempt = Attempt(move, self._number, result, message=answer.message)
         log.warning("not evicted", pod=move.pod.key, reason=answer.message)
+        if answer.in_doubt:
+            message = f"an eviction got no answer, and may still happen ({answer.message})"
+            attempt = replace(attempt, message=message, in_doubt=True)
+            with suppress(ClusterError):  # It is tried again after the wave.
+                self._on_miss(attempt)
+        self._declined.append(attempt)
 
     def _await_replacements(self) -> None:
         clock, pause = self._clock, FASTEST_POLL
@@ -175,7 +199,7 @@ class WaveRun:
                 return
             if self._world.stopped() or self.preemption:
                 stopped_at = stopped_at or now
-                if self._may_break_off(waiting, now - stopped_at):
+                if self._may_break_off(waiting, seating, now - stopped_at):
                     return
             if now > next_report:
                 next_report = now + PROGRESS_EVERY
@@ -186,21 +210,21 @@ class WaveRun:
             clock.sleep(max(pause, min(now - started, SLOWEST_POLL)))
 
     def _awaits_seating(self, now: float) -> bool:
-        """Whether all victims are on their way, and a Pending pod may still take their room."""
-        if len(self._room_due) < len(self._matcher.victims) or any(f.kept for f in self._flights):
-            return False
+        """Whether a Pending pod may still take the room that is being made."""
+        self._seating.do_without([each.move.pod for each in self._flights if each.undone])
         # A surged pod is evicted well after its move began.
         departures = [each.evicted_at + each.move.pod.grace_seconds for each in self._flights]
-        cleared_by = max(*self._room_due, *departures, self._seating.stirred_at)
+        cleared_by = max(*self._room_due, *departures, self._seating.fences.stirred_at)
         return now < cleared_by + GATE_MARGIN and self._seating.is_awaited()
 
-    def _may_break_off(self, waiting: list[Flight], stopped_for: float) -> bool:
+    def _may_break_off(self, waiting: list[Flight], seating: bool, stopped_for: float) -> bool:
         evicted = [each for each in waiting if not each.kept]
         # Better gated past a SIGKILL than released to preempt bystanders.
         if any(each.gated and each.gated.may_preempt for each in evicted):
             return False
         unplaced = self._world.steerer and any(each.gated or not each.new for each in evicted)
-        return not unplaced or stopped_for > STEERING_AFTER_STOP
+        holds_room = seating and self._world.in_charge() and not self.preemption
+        return not (unplaced or holds_room) or stopped_for > STEERING_AFTER_STOP
 
     def _watch_for_trouble(self) -> None:
         for flight in self._flights:

@@ -13,6 +13,7 @@ from trimtab.execution.ports import Answer, Needs, Verdict
 from trimtab.kube import kinds
 from trimtab.kube.api import (
     CONNECTIONS,
+    JSON_PATCH,
     MERGE_PATCH,
     STRATEGIC_PATCH,
     Api,
@@ -37,7 +38,7 @@ _NOT_SUCCEEDED = "status.phase!=Succeeded"
 _UNFINISHED = f"{_NOT_SUCCEEDED},status.phase!=Failed"
 # With a uid in it, a patch fails on a namesake with 409 or 422.
 _IS_GONE = (404, 409, 422)
-_TAINT_ATTEMPTS = 8
+_CONFLICT_ATTEMPTS = 8
 _DEFAULTS = Policy()
 _PROMPT_SECONDS = 2
 _Listing = tuple[Kind, str]
@@ -170,12 +171,17 @@ class LiveCluster:
         return self._evict(pod, dry_run, {"uid": pod.uid})
 
     def evict_detached(self, pod: Pod) -> Answer:
-        selectors = {"fieldSelector": f"metadata.name={pod.name}", "labelSelector": names.SURGED}
-        for raw in self._api.items(Resource("", "pods", pod.namespace), **selectors):
-            return self._evict(pod, False, {"uid": pod.uid, "resourceVersion": version_of(raw)})
+        if version := self._version_with(names.SURGED, pod):
+            return self._evict(pod, False, {"uid": pod.uid, "resourceVersion": version})
         if (found := self.same(pod)) and not found.terminating:
             return Answer(Verdict.REFUSED, "its ReplicaSet has it back")
         return Answer(Verdict.GONE, "the pod is gone")
+
+    def _version_with(self, label: str, pod: Pod) -> str | None:
+        """While it has that label. A write that names the version cannot take effect late."""
+        selectors = {"fieldSelector": f"metadata.name={pod.name}", "labelSelector": label}
+        found = self._api.items(Resource("", "pods", pod.namespace), **selectors)
+        return next(map(version_of, found), None)
 
     def _evict(self, pod: Pod, dry_run: bool, preconditions: Mapping[str, str]) -> Answer:
         eviction = {
@@ -217,15 +223,25 @@ class LiveCluster:
         owner = {"apiVersion": "apps/v1", "kind": deployment.kind, "name": deployment.name}
         change = {"labels": labels, "ownerReferences": [owner | {"uid": deployment.uid}]}
         try:
-            response = self._patch(pod, change, dry_run)
+            for _ in range(_CONFLICT_ATTEMPTS):
+                if not (version := self._version_with(names.TEMPLATE_HASH, pod)):
+                    return self._no_longer_attached(pod)
+                response = self._patch(pod, change | {"resourceVersion": version}, dry_run)
+                if response.code not in (404, 409):
+                    break
         except ClusterError as error:
             return Answer(Verdict.REFUSED if dry_run else Verdict.UNKNOWN, str(error))
-        if response.code in _IS_GONE and not self.same(pod):
-            return Answer(Verdict.GONE, "the pod is gone")
         if response.code < 300:
             return Answer(Verdict.EVICTED)
         in_doubt = response.code >= 500 and not dry_run
         return Answer(Verdict.UNKNOWN if in_doubt else Verdict.REFUSED, response.status.message)
+
+    def _no_longer_attached(self, pod: Pod) -> Answer:
+        if not (found := self.same(pod)):
+            return Answer(Verdict.GONE, "the pod is gone")
+        if names.SURGED in found.labels:  # The answer to an earlier attempt was lost.
+            return Answer(Verdict.EVICTED)
+        return Answer(Verdict.REFUSED, "something else took it from its ReplicaSet")
 
     def restore(self, pod: Pod, surplus: Pod | None = None) -> bool:
         if not (found := self.same(pod)) or found.terminating:
@@ -265,7 +281,7 @@ class LiveCluster:
 
     def set_taint(self, node: str, key: str, taint: Taint | None) -> None:
         """Taints are one list, so the write holds only for the version that was read."""
-        for attempt in range(1, _TAINT_ATTEMPTS + 1):
+        for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
             for raw in self._api.items(
                 Resource("", "nodes"), fieldSelector=f"metadata.name={node}"
             ):
@@ -277,11 +293,21 @@ class LiveCluster:
                 response = self._api.insist(
                     "patch", Resource("", "nodes", name=node), change, media=MERGE_PATCH
                 )
-                if response.code == 409 and attempt < _TAINT_ATTEMPTS:
+                if response.code == 409 and attempt < _CONFLICT_ATTEMPTS:
                     break
                 response.checked(404)
             else:
                 return
+
+    def tolerate(self, pod: Pod, taint: Taint) -> str | None:
+        toleration = {"operator": "Equal", **msgspec.to_builtins(taint)}
+        patch = [
+            {"op": "test", "path": "/metadata/uid", "value": pod.uid},
+            {"op": "add", "path": "/spec/tolerations/-", "value": toleration},
+        ]
+        resource = Resource("", "pods", pod.namespace, pod.name)
+        response = self._api.insist("patch", resource, patch, media=JSON_PATCH)
+        return None if response.code == 200 else response.status.message or f"HTTP {response.code}"
 
     def may_taint(self) -> bool:
         return self._api.may("patch", Resource("", "nodes"))

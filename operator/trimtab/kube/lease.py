@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -77,8 +78,20 @@ def read_record(api: Api) -> Record:
     return next((lease.record for lease in _existing(api)), Record())
 
 
+@dataclass(frozen=True)
+class _Instant:
+    """By both clocks: the monotonic one stands still while a laptop sleeps."""
+
+    monotonic: float = field(default_factory=time.monotonic)
+    wall: float = field(default_factory=time.time)
+
+    @property
+    def age(self) -> float:
+        return max(time.monotonic() - self.monotonic, time.time() - self.wall)
+
+
 class Lease:
-    def __init__(self, api: Api, lease: _Lease, identity: str, renewed: float) -> None:
+    def __init__(self, api: Api, lease: _Lease, identity: str, renewed: _Instant) -> None:
         self._api, self._lease, self._identity, self._renewed = api, lease, identity, renewed
         self._lock, self._released = threading.Lock(), threading.Event()
         self._lost = False
@@ -101,10 +114,10 @@ class Lease:
                     give_up = give_up if patient or not seen else 0
                     seen, seen_at = spec, now
                 if not spec.holder_identity or now > seen_at + (spec.lease_duration_seconds or 0):
-                    claim = _holding(identity) | {"acquireTime": _now()}
+                    claim, claimed = _holding(identity) | {"acquireTime": _now()}, _Instant()
                     response = _patch(api, lease, {"spec": claim}).checked(404, 409)
                     if response.code == 200:
-                        return cls(api, response.decoded(_Lease), identity, now)
+                        return cls(api, response.decoded(_Lease), identity, claimed)
                 elif holder != (holder := spec.holder_identity):
                     log.info("waiting for the Lease", holder=holder)
             if time.monotonic() > give_up:
@@ -118,10 +131,18 @@ class Lease:
         return self._lease.record
 
     def save(self, record: Record) -> None:
-        self._write({RECORD: msgspec.json.encode(record).decode()})
+        """Tries for as long as the Lease is held."""
+        give_up = time.monotonic() + TRUSTED_FOR
+        while True:
+            try:
+                return self._write({RECORD: msgspec.json.encode(record).decode()})
+            except ClusterError:
+                if not self.held() or time.monotonic() > give_up:
+                    raise
+            time.sleep(RENEW_EVERY / 4)
 
     def held(self) -> bool:
-        self._lost |= time.monotonic() > self._renewed + TRUSTED_FOR
+        self._lost |= self._renewed.age > TRUSTED_FOR
         return not self._lost
 
     def close(self) -> None:
@@ -146,7 +167,7 @@ class Lease:
         with self._lock:
             if self._released.is_set() and spec is None:
                 return
-            started = time.monotonic()
+            started = _Instant()
             change = {"spec": spec or _holding(self._identity), "annotations": annotations}
             response = _patch(self._api, self._lease, change)
             if response.code in (404, 409):  # Someone else wrote, or an answer to us was lost.

@@ -32,6 +32,8 @@ class Attempt:
     message: str = ""
     kept: bool = False
     """Whether a surge ended with the old pod still running."""
+    in_doubt: bool = False
+    """Whether a request that was given up may still be carried out."""
 
     @property
     def evicted(self) -> bool:
