@@ -53,7 +53,8 @@ def churn(stage):
 
 
 def test_in_a_busy_cluster_only_the_claimants_get_past_the_taints(stage, proxy, churn):
-    goals = contested(stage, "mnop", termination_seconds=5)
+    goals = contested(stage, "mnop", termination_seconds=3)
+    stage.create(node("small", cpu=1))  # Only a pod that lacked room somewhere is tried again.
     proxy.before(EVICTION, lambda path: churn.start())
 
     run = stage.run(goals=goals)
