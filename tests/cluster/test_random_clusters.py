@@ -63,7 +63,8 @@ def test_the_outcome_is_the_plan_and_a_second_run_is_idle(stage, figures, seed):
     promises.assert_floors_held(stage, apps)
     promises.assert_no_marks(stage)
     again = stage.run(**spec).results
-    figures["steered: evictions in second runs"] += len(again)
+    cuts = ", ".join(each["reason"] for each in run.json["cutShort"]) or "none"
+    figures[f"steered: evictions in second runs (cuts: {cuts})"] += len(again)
     assert run.json["cutShort"] or not again
 
 

@@ -5,8 +5,9 @@ from collections import Counter
 
 import pytest
 
-from support.dumps import named, objects, obstacles, plan
-from support.manifests import App, apart_from, beside, node, term
+from support.dumps import named, objects, obstacles, plan, snapshot
+from support.generated import borrowed_cluster
+from support.manifests import App, apart_from, beside, node, policy, term
 from support.quotas import (
     FOUR_TEAMS,
     GPU,
@@ -19,6 +20,10 @@ from support.quotas import (
     root,
     team,
 )
+from trimtab.kube.policies import parse_policy
+from trimtab.planning.history import History
+from trimtab.planning.planner import make_plan
+from trimtab.planning.recheck import recheck
 
 HALVES = quota(root(8, team("a", 4), team("b", 4)))
 HELD = {"schedulingGates": [{"name": "trimtab.dev/quota"}]}
@@ -435,3 +440,17 @@ def test_under_quota_no_other_goal_takes_a_gang_apart():
     things = node("n"), node("m"), app("a-job", {"n": 4}, gang="g")
 
     assert not plan(*things, **GANGS | {"goals": [*HALVES, {"spread": {}}]}).moves
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TRIMTAB_TEST_SEEDS", 300)) // 10))
+def test_a_fresh_plan_passes_its_recheck_though_some_claimants_fit_already(seed):
+    nodes, settled, late, tree = borrowed_cluster(seed)
+    roomy = node("n0", "a", cpu=int(nodes[0]["status"]["capacity"]["cpu"]) + 3)
+    cluster, spec = (
+        snapshot(roomy, nodes[1:], settled, late),
+        parse_policy(policy(goals=quota(tree))),
+    )
+
+    waves = make_plan(cluster, spec).waves
+
+    assert not waves or not recheck(waves, cluster, spec, History())

@@ -47,7 +47,11 @@ class Seating:
                 if start.target not in awaited
                 # Nominees count against one another, so a later one would keep the due ones out.
                 if wave is waves[0] or start.target not in due_on
-                if start.target in relieved or wave is waves[0] or start.pod.uid in self.nominated
+                # A displaced pod would take the free room that a later claimant counts on.
+                if start.target in relieved
+                or wave is waves[0]
+                or wave.reclaim
+                or start.pod.uid in self.nominated
             )
         self.let_go(but=self._holds)
         self.fences.lift([move.target for move in waves[0].moves])

@@ -1,6 +1,6 @@
 """The Pending pods that are within their team's guarantee, and which of them need evictions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from msgspec import structs
@@ -67,11 +67,14 @@ class Claims:
         self.used.add(entitled, -1)
         return entitled
 
-    def sort_out(self) -> "Claims":
-        """Those that will start by themselves take their place in the placement and the usage."""
+    def sort_out(self, but: Collection[str] = ()) -> "Claims":
+        """Those that will start by themselves take their place in the placement and the usage.
+
+        Pods with a uid in `but` are left alone.
+        """
         refused_gangs = set()
         for unit in units(self.pending, self.lacking):
-            if unit[0].gang_key in refused_gangs:
+            if unit[0].gang_key in refused_gangs or any(pod.uid in but for pod in unit):
                 continue
             if not self._covers(unit):
                 refused_gangs |= {unit[0].gang_key} if len(unit) > 1 else set()

@@ -182,9 +182,16 @@ def recheck_reclaim(
     if objection := check.limits(waves) or check.first_fault(waves):
         yield objection
         return
+    # Claimants that start by themselves are in no plan, but the room that they take was counted.
+    planned = {each.pod.uid for wave in waves for each in wave.starts}
+    crowded = ReclaimCheck(
+        Claims(snapshot, tree, policy, history).sort_out(planned), policy, history
+    )
+    if crowded.first_fault(waves):
+        crowded = check
     for unit in units((m.pod for m in waves[0].moves if m.displaces), claims.whole_gangs):
         first = replace(waves[0], moves=tuple(m for m in waves[0].moves if m.pod not in unit))
-        if not check.first_fault([first, *waves[1:]]):
+        if not crowded.first_fault([first, *waves[1:]]):
             yield Objection(f"no claim needs the room of {unit[0].key} any more")
     # Room that a terminating pod still holds may never come.
     if leaving := [pod for pod in snapshot.pods if pod.terminating and pod.node in snapshot.nodes]:
@@ -193,7 +200,6 @@ def recheck_reclaim(
             placement.add(pod)
         if fault := check.first_fault(waves, placement):
             yield Objection(f"until other pods have terminated, {fault.message}", may_pass=True)
-    needy = {pod.uid for pod in claims.sort_out().pods}
-    if not any(each.pod.uid in needy for wave in waves for each in wave.starts):
+    if planned.isdisjoint(pod.uid for pod in claims.sort_out().pods):
         reasons = (f"{each.pod}: {each.message}" for each in claims.refusals)
         yield Objection(next(reasons, "no claim needs room any more"), may_pass=True)
