@@ -1,9 +1,11 @@
 """etcd, kube-apiserver, kube-controller-manager and kube-scheduler, on loopback."""
 
 import json
+import random
 import socket
 import subprocess
 import time
+from contextlib import suppress
 
 import urllib3
 from cryptography.hazmat.primitives import serialization
@@ -15,6 +17,7 @@ from support.manifests import REQUIRED, expression
 USERS = ("admin", "trimtab")
 SHUNNED = "example.com/shunned"
 """The scheduler's own configuration keeps pods off nodes with this label. No pod shows that."""
+_DICE = random.SystemRandom()
 _CONTROLLERS = [
     *("deployment", "replicaset", "statefulset", "daemonset", "job", "replicationcontroller"),
     *("disruption", "persistentvolume-binder"),
@@ -22,8 +25,11 @@ _CONTROLLERS = [
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """From below the range in which an outgoing connection could take it meanwhile."""
+    while True:
+        port = _DICE.randrange(20_000, 32_768)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def eventually(probe, what, seconds=60):
