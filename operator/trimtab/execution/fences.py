@@ -21,8 +21,9 @@ log = structlog.get_logger()
 class Fences:
     """A failed attempt clears a nomination, so a taint lifted just after one opens the room to all.
 
-    Where only this run causes attempts, taints go one at a time, each after a calm. Elsewhere
-    there is no safe instant, and the claimants get a toleration, which can never be removed.
+    Where only this run causes attempts, and those come promptly, taints go one at a time, each
+    after a calm. Elsewhere no instant is known to be safe, and the claimants get a toleration,
+    which can never be removed.
     """
 
     def __init__(self, cluster: Cluster, clock: Clock) -> None:
@@ -30,14 +31,17 @@ class Fences:
         self.standing: dict[str, Taint] = {}
         """By node. Each has a value of its own, so that a toleration opens no other."""
         self.stirred_at = -math.inf
+        self._tried: set[str] = set()
+        """Uids of the pods whose nomination has lapsed since."""
         self._restless = False
         self._admitted: dict[tuple[str, Taint], bool] = {}
         """By pod uid and taint, whether the toleration could be added."""
 
     def stir(self) -> None:
-        self.stirred_at = self._clock.monotonic()
+        self.stirred_at, self._tried = self._clock.monotonic(), set()
 
-    def note_lapse(self) -> None:
+    def note_lapse(self, pod: Pod) -> None:
+        self._tried.add(pod.uid)
         self._restless |= self._clock.monotonic() > self.stirred_at + SETTLING
 
     def close(self, node: str) -> None:
@@ -51,10 +55,13 @@ class Fences:
         """Is called until they have started."""
         if not (taint := self.standing.get(node)):
             return
+        calm = self._clock.monotonic() > self.stirred_at + CALM
+        # Before Kubernetes 1.33, an attempt can be held back for up to 10 s.
+        self._restless |= calm and any(not (p.held or p.uid in self._tried) for p in claimants)
         admitted = self._restless and [self._admit(pod, taint) for pod in claimants]
         if admitted and all(admitted):
             return
-        if not claimants or self._clock.monotonic() > self.stirred_at + CALM:
+        if calm or not claimants:
             self.lift([node])
 
     def _admit(self, pod: Pod, taint: Taint) -> bool:

@@ -75,14 +75,14 @@ class Seating:
         """Each failed attempt of the scheduler clears a nomination, so this is repeated."""
         self._under_way = under_way
         awaited = {each.move.target for each in flights if not each.landing}.union(upcoming)
-        lapsed = False
+        lapsed = []
         for start in self._holds:
             self.seen[start.pod.uid] = pod = self._cluster.same(start.pod)
             if pod and not pod.seat and start.target not in awaited:
                 if pod.uid not in self.nominated:
                     log.info("holding room", pod=pod.key, node=start.target)
                 elif under_way:
-                    lapsed = True
+                    lapsed.append(pod)
                 self.nominated[pod.uid] = pod
                 self._cluster.nominate(pod, start.target)
         self._tend_fences(sorted({*self._contested, *self.fences.standing} - awaited), lapsed)
@@ -93,14 +93,14 @@ class Seating:
     def _on(self, node: str) -> set[str]:
         return {p.uid for p in self._cluster.pods_on(node, self._under_way) if not p.finished}
 
-    def _tend_fences(self, nodes: Sequence[str], lapsed: bool) -> None:
+    def _tend_fences(self, nodes: Sequence[str], lapsed: Sequence[Pod]) -> None:
         victims = {pod.uid for pod in self._leaving}
         left = {node: self._on(node) & victims for node in nodes}
         if (uncleared := set[str]().union(*left.values())) != self._uncleared:
             self._uncleared = uncleared
             self.fences.stir()
-        if lapsed:
-            self.fences.note_lapse()
+        for pod in lapsed:
+            self.fences.note_lapse(pod)
         due_on = {start.target for start in self._due}
         for node in nodes:
             if left[node] or node not in due_on:
