@@ -13,7 +13,7 @@ test: .venv/.installed-dev
 
 trials: export TRIMTAB_TEST_SEEDS ?= 3000
 trials: export TRIMTAB_TEST_CLUSTERS ?= 128
-trials: export TRIMTAB_TEST_FAULTS ?= 100
+trials: export TRIMTAB_TEST_FAULTS ?= 368
 trials: export TRIMTAB_TEST_SOAK_SECONDS ?= 1800
 trials: .venv/.installed-dev
 	$(BIN)/pytest -n 5 --dist worksteal $(addprefix tests/cluster/test_,$(TRIALS:=.py)) tests/unit/test_fuzzing.py
