@@ -17,7 +17,7 @@ def evict(
     cluster: Cluster,
     clock: Clock,
     stopped: Callable[[], object],
-    hindrance: Callable[[], str | None] = lambda: None,
+    hindrance: Callable[[], str | None],
     dry_run: bool = False,
     detached: bool = False,
 ) -> Answer:

@@ -92,7 +92,7 @@ class Executor:
     @property
     def _history(self) -> History:
         refused = (each for each in self._attempts if each.result is Result.REFUSED)
-        spent = [each.move.pod for each in self._attempts if each.evicted or each.in_doubt]
+        spent = [each.move.pod for each in self._attempts if each.spent]
         return replace(
             self._start.after(spent),
             record=self._custody.record,
@@ -243,7 +243,7 @@ class Executor:
             self._attempts += (attempts := run.attempts)
             self._world.observer.attempted(attempts)
         evicted = sum(each.evicted for each in attempts)
-        spent = sum(each.evicted or each.in_doubt for each in attempts)
+        spent = sum(each.spent for each in attempts)
         for attempt in (each for each in attempts if each.in_doubt):
             self._after_miss(attempt)  # So that no run takes a second replica meanwhile.
         if spent < len(pods) and self._custody.held():

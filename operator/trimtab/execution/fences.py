@@ -58,9 +58,10 @@ class Fences:
         calm = self._clock.monotonic() > self.stirred_at + CALM
         # Before Kubernetes 1.33, an attempt can be held back for up to 10 s.
         self._restless |= calm and any(not (p.held or p.uid in self._tried) for p in claimants)
-        admitted = self._restless and [self._admit(pod, taint) for pod in claimants]
-        if admitted and all(admitted):
-            return
+        if self._restless and claimants:
+            admitted = [self._admit(pod, taint) for pod in claimants]
+            if all(admitted):
+                return
         if calm or not claimants:
             self.lift([node])
 

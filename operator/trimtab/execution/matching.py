@@ -12,10 +12,6 @@ from trimtab.model.objects import Pod
 log = structlog.get_logger()
 
 
-def _is_up(pod: Pod) -> bool:
-    return pod.ready_since is not None and not (pod.terminating or pod.finished)
-
-
 class Matcher:
     def __init__(
         self, victims: Sequence[Pod], flights: Sequence[Flight], view: View, cluster: Cluster
@@ -36,11 +32,12 @@ class Matcher:
 
     def fallen_sibling(self, victim: Pod) -> str | None:
         """Names a replica that was to stay Ready meanwhile, if it has not."""
-        staying = {pod.uid for pod in self._view.siblings([victim], polling=False) if _is_up(pod)}
-        staying.update(pod.uid for pod in self.victims)
-        workload = self._view.snapshot.workload_of(victim)
-        for pod in workload.pods if workload and not victim.finished else ():
-            if pod.controller == victim.controller and _is_up(pod) and pod.uid not in staying:
+        if victim.finished or not (workload := self._view.snapshot.workload_of(victim)):
+            return None
+        up = (pod for pod in self._view.siblings([victim], polling=False) if pod.is_up)
+        accounted_for = {pod.uid for pod in (*up, *self.victims)}
+        for pod in workload.pods:
+            if pod.controller == victim.controller and pod.is_up and pod.uid not in accounted_for:
                 return f"{pod.key} is no longer Ready"
         return None
 

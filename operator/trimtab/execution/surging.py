@@ -53,8 +53,7 @@ class Surges:
 
     def _relapse(self, flight: Flight) -> str | None:
         found = flight.new and self._cluster.same(flight.new)
-        is_up = found and not found.terminating and (found.ready_since is not None)
-        return None if is_up else "its replacement is no longer Ready"
+        return None if found and found.is_up else "its replacement is no longer Ready"
 
     def _restore(self, flight: Flight) -> None:
         flight.lost = not self._cluster.restore(flight.move.pod, flight.new)

@@ -86,7 +86,8 @@ class WaveRun:
         try:
             self._seating.hold([], upcoming=[move.target for move in moves])
             self._evict_all()
-            begun = {each.move.pod.uid for each in self.attempts if each not in self._declined}
+            begun = {each.move.pod.uid for each in self._flights}
+            begun.update(each.move.pod.uid for each in self._removed)
             self._seating.do_without([move.pod for move in moves if move.pod.uid not in begun])
             self._await_replacements()
         finally:
@@ -193,6 +194,7 @@ class WaveRun:
             except ClusterError as error:
                 log.warning("cannot follow the wave; trying again", error=str(error))
             now, waiting = clock.monotonic(), self.unavailable
+            self._seating.do_without([each.move.pod for each in self._flights if each.undone])
             seating = self._awaits_seating(now)
             if not seating and all(flight.overdue(now, self._flights) for flight in waiting):
                 self._waited = True
@@ -211,7 +213,6 @@ class WaveRun:
 
     def _awaits_seating(self, now: float) -> bool:
         """Whether a Pending pod may still take the room that is being made."""
-        self._seating.do_without([each.move.pod for each in self._flights if each.undone])
         # A surged pod is evicted well after its move began.
         departures = [each.evicted_at + each.move.pod.grace_seconds for each in self._flights]
         cleared_by = max(*self._room_due, *departures, self._seating.fences.stirred_at)

@@ -96,6 +96,10 @@ class Pod(Struct, frozen=True, gc=False):
         return self.node or self.nominated_node
 
     @property
+    def is_up(self) -> bool:
+        return self.ready_since is not None and not (self.terminating or self.finished)
+
+    @property
     def footprint(self) -> Resources:
         """Its requests, and the pod slot that it takes."""
         return {**self.requests, "pods": 1}

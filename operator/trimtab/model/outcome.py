@@ -40,6 +40,11 @@ class Attempt:
         return not self.kept and self.result not in (Result.REFUSED, Result.GONE)
 
     @property
+    def spent(self) -> bool:
+        """Whether it counts against the limits."""
+        return self.evicted or self.in_doubt
+
+    @property
     def as_planned(self) -> bool:
         return self.result in AS_PLANNED
 
