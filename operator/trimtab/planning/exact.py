@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from trimtab.model.plan import Score
 from trimtab.planning.bounds import Floors, Want
 from trimtab.planning.deadline import Deadline
-from trimtab.planning.formulation import DeadEnd, Formulation, Scope, scaled
+from trimtab.planning.formulation import DeadEnd, Formulation, Leeway, scaled
 from trimtab.planning.ilp import Terms
 from trimtab.planning.layout import Layout
 from trimtab.planning.penalties import lopsidedness, penalty, require_met
@@ -33,16 +33,16 @@ class Exact:
     def __init__(
         self,
         layout: Layout,
-        scope: Scope,
+        leeway: Leeway,
         floors: Floors,
         effort: Effort,
         deadline: Deadline,
         dead_ends: Sequence[DeadEnd] = (),
     ) -> None:
-        self._layout, self._scope, self._floors = layout, scope, floors
+        self._layout, self._leeway, self._floors = layout, leeway, floors
         self._effort, self._deadline, self._dead_ends = effort, deadline, dead_ends
         counting = layout.problem.wants_counting
-        self._wants = list(dict.fromkeys(want for group in scope for want in counting[group]))
+        self._wants = list(dict.fromkeys(want for group in leeway for want in counting[group]))
         self._floor = by_rank(layout.problem, ((want, floors[want]) for want in self._wants))
 
     def _score(self) -> Score:
@@ -126,7 +126,7 @@ class Exact:
             if (rank_of[want] in tight and not self._floors[want])
             or (rank_of[want] in held and not layout.penalty(want))
         }
-        model = Formulation(layout, self._scope, self._met)
+        model = Formulation(layout, self._leeway, self._met)
         for want in self._met:
             require_met(model, want)
         for rank, ceiling in enumerate(ceilings):

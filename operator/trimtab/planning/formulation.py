@@ -16,7 +16,7 @@ from trimtab.planning.ilp import Program, Terms
 from trimtab.planning.layout import Cell, Changes, Layout
 from trimtab.planning.tally import Tally
 
-Scope = Mapping[int, Collection[int]]
+Leeway = Mapping[int, Collection[int]]
 """By group, the nodes on which its count may change. All else stays as in the layout."""
 
 # Larger coefficients than this make HiGHS's tolerances matter.
@@ -56,11 +56,11 @@ class Formulation:
     whose pods may leave with no place to go."""
 
     def __init__(
-        self, layout: Layout, scope: Scope, met: Collection[Want], shrinking: Collection[int] = ()
+        self, layout: Layout, leeway: Leeway, met: Collection[Want], shrinking: Collection[int] = ()
     ) -> None:
         self._shrinking = shrinking
         self.program = Program()
-        self.layout, self._problem, self._scope = layout, layout.problem, scope
+        self.layout, self._problem, self._leeway = layout, layout.problem, leeway
         self.met = met
         self._arriving: dict[int, dict[int, int]] = {}
         self.net: dict[int, dict[int, dict[int, float]]] = {}
@@ -72,7 +72,7 @@ class Formulation:
         self.unwelcome: dict[int, float] = {}
         self.moves_elsewhere = layout.moves
         self.leaving: dict[Cell, list[int]] = defaultdict(list)
-        for group, nodes in scope.items():
+        for group, nodes in leeway.items():
             self._add_group(group, nodes)
         self._conserve_pods()
         self.cells = sum(map(len, self.net.values()))
@@ -81,7 +81,7 @@ class Formulation:
         )
         self._add_caps()
         self._add_capacity()
-        involved = (guard for group in scope for guard in self._problem.guards_involving[group])
+        involved = (guard for group in leeway for guard in self._problem.guards_involving[group])
         for guard in dict.fromkeys(involved):
             self._add_guard(guard)
 
@@ -173,7 +173,7 @@ class Formulation:
             and inside[problem.destinations[group]].all()
             and not (problem.census.groups[group].waiting or group in self._shrinking)
             for group in bound.weights
-            if group in self._scope
+            if group in self._leeway
         )
 
     def _add_caps(self) -> None:
@@ -292,7 +292,7 @@ class Formulation:
         for cell in elsewhere:
             stuck_at = dead_end.changes.get(cell, 0)
             if cell[1] in dead_end.nodes and self.layout.delta(*cell) != stuck_at:
-                return  # It differs already, outside the scope.
+                return  # It differs already, outside the leeway.
         differences = {}
         for group, node in cells:
             delta = dead_end.changes.get((group, node), 0)

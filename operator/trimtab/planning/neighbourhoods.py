@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.planning.bounds import UNLIMITED, Mask, Want
-from trimtab.planning.formulation import Scope
+from trimtab.planning.formulation import Leeway
 from trimtab.planning.layout import Layout
 from trimtab.planning.meters import LoadMeter, OccupancyMeter
 from trimtab.planning.proof import Part
@@ -17,7 +17,7 @@ from trimtab.planning.tally import Tally
 _OF_EACH_SORT = 3
 
 
-def for_score(layout: Layout, want: Want, attempt: int) -> Scope:
+def for_score(layout: Layout, want: Want, attempt: int) -> Leeway:
     """Nodes with too much of what the want counts, nodes with too little, and nodes with room.
 
     It depends on the counts alone, so that planning again on the result looks in the same places.
@@ -63,7 +63,7 @@ def _descending(values: NDArray[Any], among: Mask) -> list[int]:
     return list(nodes[np.argsort(-values[nodes], kind="stable")].tolist())
 
 
-def for_moves(layout: Layout, part: Part, attempt: int) -> Scope:
+def for_moves(layout: Layout, part: Part, attempt: int) -> Leeway:
     """Nodes that the part's pods leave or go to, and nodes with room to spare."""
     dice = random.Random(attempt)
     changes = [change for group in part.groups for change in sorted(layout.deltas[group].items())]
@@ -90,14 +90,14 @@ def _holding(layout: Layout, group: int) -> list[int]:
     return [node for node in nodes if layout.liftable(group, node)]
 
 
-def _on(layout: Layout, nodes: set[int], also: Sequence[int] = ()) -> Scope:
+def _on(layout: Layout, nodes: set[int], also: Sequence[int] = ()) -> Leeway:
     """Every group that has a pod there. One that left may come back from where it went."""
-    problem, scope = layout.problem, {}
+    problem, leeway = layout.problem, {}
     present = (g for node in nodes for g in (*problem.residents[node], *layout.arrivals[node]))
     waiting = (group for group in also if problem.census.groups[group].waiting)
     found = [problem.census.groups[group] for group in (*present, *waiting)]
     for group in sorted({index for each in found for index in (each.family, each.heir)}):
         deltas = layout.deltas[group]
         involved = sorted(deltas)[: 2 * _OF_EACH_SORT] if nodes & deltas.keys() else []
-        scope[group] = dict.fromkeys(sorted({*nodes, *involved}))
-    return scope
+        leeway[group] = dict.fromkeys(sorted({*nodes, *involved}))
+    return leeway

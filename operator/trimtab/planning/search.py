@@ -11,7 +11,7 @@ from trimtab.planning.construction.greedy import descend, descend_rank
 from trimtab.planning.construction.idle import drop_idle_moves
 from trimtab.planning.deadline import Deadline
 from trimtab.planning.exact import Effort, Exact
-from trimtab.planning.formulation import DeadEnd, Scope
+from trimtab.planning.formulation import DeadEnd, Leeway
 from trimtab.planning.layout import Layout
 from trimtab.planning.problem import WHOLE_CELLS, Problem
 from trimtab.planning.proof import Part, Proof
@@ -144,7 +144,7 @@ class Search:
         """Whether the part might do better in this rank or an earlier one."""
         return part.score(self.layout)[: rank + 1] > part.best_score[: rank + 1]
 
-    def _scope_for(self, part: Part, rank: int | None, attempt: int) -> Scope | None:
+    def _leeway_for(self, part: Part, rank: int | None, attempt: int) -> Leeway | None:
         layout = self.layout
         if rank is None:
             if not self._may_save_moves(part):
@@ -193,10 +193,10 @@ class Search:
                 self.proof.everything if attempt < _ATTEMPTS_PER_PART else [self.proof.shared]
             ):
                 while (
-                    scope := self._scope_for(part, rank, attempt)
+                    leeway := self._leeway_for(part, rank, attempt)
                 ) and not self._deadline.passed():
                     # The same question gets the same answer until something near it changes.
-                    question = part, rank, attempt, self._fingerprint(scope)
+                    question = part, rank, attempt, self._fingerprint(leeway)
                     if question in self._asked:
                         break
                     if wasted > (_WASTED_PACKING if self._problem.occupancy else _WASTED_CELLS):
@@ -204,7 +204,7 @@ class Search:
                         return
                     self._progress("solving a few nodes at a time", layout)
                     before = layout.score(), layout.moves
-                    exact = self._exact(scope, _NEARBY, dead_ends)
+                    exact = self._exact(leeway, _NEARBY, dead_ends)
                     if rank is not None:
                         exact.best_score(through=rank)
                     if layout.score() != before[0] or rank is None:
@@ -212,13 +212,13 @@ class Search:
                         exact.fewest_moves()
                     if (layout.score(), layout.moves) == before:
                         self._asked.add(question)
-                        wasted += _CELLS_PER_CALL + sum(map(len, scope.values()))
+                        wasted += _CELLS_PER_CALL + sum(map(len, leeway.values()))
                         break
                     wasted = 0
 
-    def _fingerprint(self, scope: Scope) -> int:
-        nodes = sorted({node for each in scope.values() for node in each})
-        moving = [(group, *sorted(self.layout.deltas[group].items())) for group in scope]
+    def _fingerprint(self, leeway: Leeway) -> int:
+        nodes = sorted({node for each in leeway.values() for node in each})
+        moving = [(group, *sorted(self.layout.deltas[group].items())) for group in leeway]
         return hash((*nodes, *moving, self.layout.room[:, nodes].tobytes()))
 
     def _tighten_parts(self) -> None:
@@ -257,20 +257,20 @@ class Search:
                 continue
             effort += len(part.groups) * nodes
             self._progress("bounding workloads one at a time", self.layout)
-            scope = self._everywhere(part.groups)
+            leeway = self._everywhere(part.groups)
             exact = Exact(
-                layout, scope, self.proof.floors, Effort(_FLOORS_BRANCHES), self._deadline
+                layout, leeway, self.proof.floors, Effort(_FLOORS_BRANCHES), self._deadline
             )
             if exact.best_score():
                 counted = part.fewest_moves if part.at_best(layout) else 0
                 bound = exact.fewest_moves() - (layout.moves - layout.moves_of(part.groups))
                 part.best_score, part.fewest_moves = part.score(layout), max(counted, bound)
 
-    def _everywhere(self, groups: Iterable[int]) -> Scope:
+    def _everywhere(self, groups: Iterable[int]) -> Leeway:
         return dict.fromkeys(groups, range(len(self._problem.census.nodes)))
 
-    def _exact(self, scope: Scope, effort: Effort, dead_ends: Sequence[DeadEnd]) -> Exact:
-        return Exact(self.layout, scope, self.proof.floors, effort, self._deadline, dead_ends)
+    def _exact(self, leeway: Leeway, effort: Effort, dead_ends: Sequence[DeadEnd]) -> Exact:
+        return Exact(self.layout, leeway, self.proof.floors, effort, self._deadline, dead_ends)
 
 
 def _cells_of(problem: Problem) -> int:

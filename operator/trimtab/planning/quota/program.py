@@ -11,7 +11,7 @@ from trimtab.model.quotas import Quota
 from trimtab.model.refusal import Reason
 from trimtab.planning.census import Group
 from trimtab.planning.deadline import Deadline
-from trimtab.planning.formulation import Formulation, Scope, scaled
+from trimtab.planning.formulation import Formulation, Leeway, scaled
 from trimtab.planning.ilp import Terms
 from trimtab.planning.layout import Layout
 from trimtab.planning.penalties import penalty
@@ -34,17 +34,17 @@ class Choice:
 
 class ReclaimProgram:
     def __init__(
-        self, borrowers: Borrowers, scope: Scope, idlers: Sequence[Pod], pinned: Collection[int]
+        self, borrowers: Borrowers, leeway: Leeway, idlers: Sequence[Pod], pinned: Collection[int]
     ) -> None:
         """The groups in `pinned` may be displaced but not moved."""
         self._borrowers, self._claims = borrowers, borrowers.claims
         self._tree = borrowers.claims.tree
         self._problem, self._layout = borrowers.problem, Layout(borrowers.problem)
-        self._model = model = Formulation(self._layout, scope, (), shrinking=borrowers.groups)
+        self._model = model = Formulation(self._layout, leeway, (), shrinking=borrowers.groups)
         self._program, self._groups = model.program, self._problem.census.groups
         self._started: Counted = []
         self._gone: Counted = []
-        for group in map(self._groups.__getitem__, scope):
+        for group in map(self._groups.__getitem__, leeway):
             net = {v: int(s) for terms in model.net[group.index].values() for v, s in terms.items()}
             if group.waiting:
                 self._started.append((group.sample, net))
@@ -63,7 +63,7 @@ class ReclaimProgram:
         self._keep_gangs_whole()
         for rank, score in zip(self._problem.ranks, self._problem.score, strict=True):
             touched = [
-                want for want in rank.wants if not scope.keys().isdisjoint(want.bound.weights)
+                want for want in rank.wants if not leeway.keys().isdisjoint(want.bound.weights)
             ]
             terms = {v: cost for want in touched for v, cost in penalty(model, want).items()}
             elsewhere = score - sum(self._problem.penalties[want] for want in touched)

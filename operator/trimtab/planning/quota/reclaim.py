@@ -87,12 +87,12 @@ class Reclaim:
     def _choice(self, borrowers: Borrowers, check: ReclaimCheck, attempt: int) -> Choice | None:
         """What the replay objects to is ruled out, and the solver asked again."""
         census, pinned = borrowers.problem.census, set[int]()
-        scope = dict(vicinity.scope_of(borrowers, attempt))
+        leeway = dict(vicinity.leeway_of(borrowers, attempt))
         idlers = [p for p in borrowers.idlers(check.protection) if p.uid not in self.history.moved]
         for _ in range(_FAULTS_MENDED):
             if self._deadline.passed():
                 return None
-            program = ReclaimProgram(borrowers, scope, idlers, pinned)
+            program = ReclaimProgram(borrowers, leeway, idlers, pinned)
             if not (choice := program.solve(vicinity.most_starts(borrowers), self._deadline)):
                 return None
             if not (fault := check.first_fault(in_waves(choice, borrowers))):
@@ -109,7 +109,7 @@ class Reclaim:
             self.hindrances.append(fault.message)
             if fault.start:
                 group, node = census.group_of[fault.start.pod.uid].index, fault.start.target
-                scope[group] = [n for n in scope[group] if n != census.node_index[node]]
+                leeway[group] = [n for n in leeway[group] if n != census.node_index[node]]
             elif fault.victim and fault.victim.node:
                 group = census.group_of[fault.victim.uid].index
                 if fault.victim in choice.displaced:

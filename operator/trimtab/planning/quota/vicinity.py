@@ -10,7 +10,7 @@ from trimtab.model.objects import Pod
 from trimtab.model.quotas import Quota
 from trimtab.planning.capacity import fits
 from trimtab.planning.census import Group
-from trimtab.planning.formulation import Scope
+from trimtab.planning.formulation import Leeway
 from trimtab.planning.problem import WHOLE_CELLS
 from trimtab.planning.quota.borrowers import Borrowers
 
@@ -44,7 +44,7 @@ def attempts(borrowers: Borrowers) -> int:
     return -(-len(_hopeful(borrowers)) // _CLAIMS) * _PAGES
 
 
-def scope_of(borrowers: Borrowers, attempt: int) -> Scope:
+def leeway_of(borrowers: Borrowers, attempt: int) -> Leeway:
     problem, census = borrowers.problem, borrowers.problem.census
     claimants = borrowers.claimants
     if is_whole(borrowers):
@@ -58,16 +58,16 @@ def scope_of(borrowers: Borrowers, attempt: int) -> Scope:
     for group in chosen:
         count = max(_NODES // len(chosen), group.size if group.sample.gang else 0)
         nodes.update(_promising(borrowers, group, count, attempt // turns))
-    scope: dict[int, set[int]] = defaultdict(set, {group.index: set(nodes) for group in chosen})
+    leeway: dict[int, set[int]] = defaultdict(set, {group.index: set(nodes) for group in chosen})
     for node in nodes:
         for index in problem.residents[node]:
-            scope[index] |= {node, *_refuges(borrowers, index, nodes)}
+            leeway[index] |= {node, *_refuges(borrowers, index, nodes)}
     wanted = _best_victims(borrowers) if borrowers.at_ceiling else []
-    for gang in {census.groups[g].sample.gang_key for g in scope} | {p.gang_key for p in wanted}:
+    for gang in {census.groups[g].sample.gang_key for g in leeway} | {p.gang_key for p in wanted}:
         wanted += borrowers.gangs.get(gang, ())
     for pod in (pod for pod in wanted if pod.uid in problem.price):
-        scope[census.group_of[pod.uid].index].add(census.node_index[pod.node])
-    return {group: sorted(scope[group]) for group in sorted(scope)}
+        leeway[census.group_of[pod.uid].index].add(census.node_index[pod.node])
+    return {group: sorted(leeway[group]) for group in sorted(leeway)}
 
 
 def _promising(borrowers: Borrowers, claim: Group, count: int, page: int) -> Iterator[int]:
