@@ -19,7 +19,8 @@ from trimtab.model.plan import Plan
 from trimtab.model.policy import NamedPolicy, Policy
 from trimtab.model.saved_plan import SavedPlan
 from trimtab.report.data import Document, outcome_document, serialised
-from trimtab.report.table import outcome_table, plan_table
+from trimtab.report.outcome import outcome_table
+from trimtab.report.table import plan_table
 
 log = structlog.get_logger()
 

@@ -21,8 +21,8 @@ from trimtab.model.policy import GROUP, KIND, NamedPolicy, Policy
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.status import Status
 from trimtab.planning.history import History
+from trimtab.report.outcome import summary
 from trimtab.report.status import StatusWriter
-from trimtab.report.table import summary
 from trimtab.report.text import counted
 
 NO_CRD = "the RebalancePolicy CRD is not installed; apply manifests/crd.yaml, or install the chart"

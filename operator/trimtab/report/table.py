@@ -1,10 +1,9 @@
-"""Plans and outcomes for people."""
+"""A plan, for people."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from trimtab.model.outcome import Ending, Outcome, Result
 from trimtab.model.plan import Finding, Plan
 from trimtab.model.units import amount_text
 from trimtab.report import what_if
@@ -28,47 +27,6 @@ def plan_table(plan: Plan) -> str:
         _scores(plan),
         _left(plan),
     )
-
-
-def outcome_table(outcome: Outcome) -> str:
-    if outcome.ending is Ending.REPORTED:
-        return sections([f"Nothing was evicted: {outcome.message}."])
-    rows: list[Row] = [
-        (
-            each.wave,
-            each.move.pod.key,
-            each.move.target or "-",
-            each.node or "-",
-            each.result,
-            each.message,
-        )
-        for each in outcome.attempts
-    ]
-    rows += (
-        (
-            s.wave,
-            s.start.pod.key,
-            s.start.target,
-            s.node or "-",
-            "Started" if s.node else "NotStarted",
-            "",
-        )
-        for s in outcome.starts
-    )
-    header = ("WAVE", "POD", "PLANNED", "LANDED", "RESULT", "")
-    why = [f"Reason: {outcome.message}"] * bool(outcome.message)
-    table = ["Run", *columns([header, *rows])] if rows else []
-    return sections(table, [f"{summary(outcome)}.", *why])
-
-
-def summary(outcome: Outcome) -> str:
-    text = f"{outcome.ending}: {counted(outcome.evictions, 'eviction')}"
-    displaced = sum(each.result is Result.DISPLACED for each in outcome.attempts)
-    if displaced:
-        text += f", {displaced} of them displaced"
-    if outcome.evictions > displaced:
-        text += f", {outcome.landed} landed as planned (steering: {outcome.steering})"
-    return text + f", after {counted(outcome.replans, 'new plan')}" * bool(outcome.replans)
 
 
 def _what_if(plan: Plan) -> Iterator[Iterable[str]]:
