@@ -105,6 +105,14 @@ def test_a_workload_scales_from_and_to_any_size(before, replicas):
     assert (made.pods, made.moves, made.refusals, impact.harmful) == (replicas, [], (), False)
 
 
+def test_pods_scaled_from_none_have_the_annotations_of_their_template():
+    web = App("web", {}, annotations={"trimtab.dev/protect": "true"})
+
+    _, made = tried(zones("ab"), web, scale=[("deploy/web", 2)])
+
+    assert len({each.pod for each in made.refusals}) == 2
+
+
 def test_a_workload_known_only_by_a_failed_pod_cannot_be_scaled():
     dead = failed_copy(named(objects(App("web", {"a": 1})), "web-0"), "dead")
 

@@ -115,7 +115,7 @@ def _newcomers(snapshot: Snapshot, workload: Workload) -> Iterator[Pod]:
             "",
             "",
             template.labels,
-            {},
+            template.annotations,
             owner.ref,
             template.requests,
             template.rules,
