@@ -44,6 +44,10 @@ def count(figures, how, run):
     figures.update({f"{how}: {result}": number for result, number in results.items()})
 
 
+def is_cut_by_a_limit(run):
+    return any(each["reason"].startswith("Max") for each in run.json["cutShort"])
+
+
 # In cluster 5, the first wave makes a bystander of a pod that is to move later.
 @pytest.mark.parametrize("seed", sorted({*range(CLUSTERS), 5}))
 def test_the_outcome_is_the_plan_and_a_second_run_is_idle(stage, figures, seed):
@@ -65,7 +69,18 @@ def test_the_outcome_is_the_plan_and_a_second_run_is_idle(stage, figures, seed):
     again = stage.run(**spec).results
     cuts = ", ".join(each["reason"] for each in run.json["cutShort"]) or "none"
     figures[f"steered: evictions in second runs (cuts: {cuts})"] += len(again)
-    assert run.json["cutShort"] or not again
+    assert is_cut_by_a_limit(run) or not again
+
+
+def test_waves_that_only_a_second_search_finds_are_carried_out(stage):
+    stage.set_up(*crowded_cluster(77, nodes=3))
+    stage.kubelets.termination_seconds = 0.3
+
+    run = stage.run()
+
+    assert (run.results, run.json["run"]["replans"]) == (["Landed"] * len(run.json["moves"]), 0)
+    assert run.results
+    assert not stage.run().results
 
 
 @pytest.mark.parametrize("seed", range(CLUSTERS if CLUSTERS > 4 else 2))
@@ -121,4 +136,4 @@ def test_a_reclaim_starts_its_claimants_and_leaves_each_team_its_share(stage, fi
     promises.assert_no_marks(stage)
     again = stage.run(**spec).results
     figures["quota: evictions in second runs"] += len(again)
-    assert run.json["cutShort"] or not again
+    assert is_cut_by_a_limit(run) or not again

@@ -108,6 +108,17 @@ def test_neighbourhoods_reach_what_single_moves_cannot(seed, as_if_large):
     assert not make_plan(after(cluster, plan), rules).moves
 
 
+@pytest.mark.parametrize("seed", [58, 77, 96])
+def test_moves_that_have_an_order_only_run_after_run_come_in_one_plan(seed):
+    cluster = snapshot(*crowded_cluster(seed, nodes=3))
+    rules = parse_policy(policy(limits=UNLIMITED))
+
+    plan = make_plan(cluster, rules)
+
+    assert (plan.cut_short, make_plan(after(cluster, plan), rules).moves) == ({}, [])
+    assert len({move.pod.uid for move in plan.moves}) == len(plan.moves)
+
+
 def test_the_same_objects_in_any_order_give_the_same_plan():
     items, rules = objects(*crowded_cluster(0, nodes=6)), parse_policy(policy(limits=UNLIMITED))
     shuffled = random.Random(0).sample(items, len(items))

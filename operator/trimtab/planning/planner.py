@@ -24,7 +24,7 @@ from trimtab.planning.quota.trees import confined, policy_tree
 from trimtab.planning.reasons import Reasons
 from trimtab.planning.rehearsal import Handover
 from trimtab.planning.search import Progress, Search
-from trimtab.planning.settling import follow_up, settle, settle_unsteered
+from trimtab.planning.settling import settle, settle_unsteered
 from trimtab.planning.unsteered import Unsteered
 from trimtab.planning.waves import Batch
 
@@ -66,8 +66,7 @@ def _rebalance(
     unordered = extended = False
     if steered:
         order, unordered = best_ordered(search, deadline)
-        extended = follow_up(search, order, policy, history, deadline)
-        unsettled = settle(search, order, policy, history, deadline)
+        unsettled, extended = settle(search, order, policy, history, deadline)
     else:
         unsteered = Unsteered(search, deadline, tainting)
         order, as_good = unsteered.order(), unsteered.as_good

@@ -15,35 +15,47 @@ from trimtab.planning.waves import Order, order_moves
 _ROUNDS = 3
 
 
-def follow_up(
-    search: Search, order: Order, policy: Policy, history: History, deadline: Deadline
-) -> bool:
-    """Add the waves that a second run would find among other pods. Says if there were any.
-
-    The search holds a moved pod to its spread rules to the very end. The scheduler checks them
-    only when the pod arrives, so a few more gains can open up once it has.
-    """
-    layout, problem, planned = search.layout, search.layout.problem, len(order.waves)
-    while _may_have_more(search) and not deadline.passed():
-        so_far = history.after([each.old for each in order.handovers])
-        rest = _problem_after(
-            problem, order, policy, replace(so_far, moved={*history.moved, *order.targets})
-        )
-        more, _ = best_ordered(Search(rest, deadline), deadline)
-        score, changes = layout.score(), layout.changes()
-        if all(start.pod.uid in problem.census.group_of for start in more.starts):
-            layout.become(changes_of(problem, Order(order.waves + more.waves).targets))
-        if layout.score() >= score:
-            layout.become(changes)
-            break
-        order.waves += more.waves
-    return len(order.waves) > planned
-
-
 def settle(
     search: Search, order: Order, policy: Policy, history: History, deadline: Deadline
+) -> tuple[Cut | None, bool]:
+    """Says what keeps the plan from settling, and whether waves were added to its end."""
+    task, extended = (search, order, policy, history, deadline), False
+    # The search holds a moved pod to its spread rules to the very end. The scheduler checks them
+    # only when the pod arrives, so a few more gains can open up once it has.
+    while _may_have_more(search) and _follow_up(*task):
+        extended = True
+    # Moves that have no order when taken together may still have one, run after run.
+    while (cut := _fold_in(*task)) is Cut.ORDER and _follow_up(*task):
+        extended = True
+    return cut, extended
+
+
+def _follow_up(
+    search: Search, order: Order, policy: Policy, history: History, deadline: Deadline
+) -> bool:
+    """Adds the waves that a second run would find among other pods. Says if there were any."""
+    if deadline.passed():
+        return False
+    layout, problem = search.layout, search.layout.problem
+    so_far = history.after([each.old for each in order.handovers])
+    rest = _problem_after(
+        problem, order, policy, replace(so_far, moved={*history.moved, *order.targets})
+    )
+    more, _ = best_ordered(Search(rest, deadline), deadline)
+    score, changes = layout.score(), layout.changes()
+    if all(start.pod.uid in problem.census.group_of for start in more.starts):
+        layout.become(changes_of(problem, Order(order.waves + more.waves).targets))
+    if layout.score() >= score:
+        layout.become(changes)
+        return False
+    order.waves += more.waves
+    return True
+
+
+def _fold_in(
+    search: Search, order: Order, policy: Policy, history: History, deadline: Deadline
 ) -> Cut | None:
-    """Folds what it finds into the plan, each pod still moving once, or says what prevents that."""
+    """Folds a second run into the plan, each pod still moving once, or says what prevents that."""
     layout, problem = search.layout, search.layout.problem
     for _ in range(_ROUNDS):
         if not _is_in_doubt(search, deadline):
