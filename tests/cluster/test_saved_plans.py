@@ -6,6 +6,7 @@ import pytest
 
 from support.command import finish
 from support.control_plane import eventually, free_port
+from support.generated import crowded_cluster
 from support.manifests import App, node, resource, taint, zones
 from support.proxy import EVICTION
 from support.quotas import app, quota, root, team
@@ -101,3 +102,14 @@ def test_a_saved_reclaim_and_a_saved_unsteered_plan_are_carried_out(stage):
     unsteered = carry_out(stage, stage.plan(execution={"steering": "None"}).json, steer=False)
 
     assert (reclaim.results, unsteered.results) == (["Displaced"], ["Landed"])
+
+
+def test_waves_that_only_a_second_search_finds_are_carried_out(stage):
+    stage.set_up(*crowded_cluster(77, nodes=3))
+    stage.kubelets.termination_seconds = 0.3
+    saved = stage.plan(mode="Plan").json
+
+    run = carry_out(stage, saved)
+
+    assert (run.status, run.results) == (0, ["Landed"] * len(saved["moves"]))
+    assert run.results
