@@ -2,11 +2,13 @@ import pytest
 
 from support.dumps import NOW, STARTED, named, objects, plan, reasons, snapshot
 from support.manifests import (
+    HOST,
     ZONE,
     App,
     disk,
     mounting,
     node,
+    preferring,
     resource,
     selecting,
     spread_rule,
@@ -238,6 +240,18 @@ def test_a_balanced_workload_is_not_moved_for_anothers_wide_selector():
     owner = App("owner", {"a": 3}, kind="Pod", pod=wide, **shop)
 
     assert why_it_stays(owner, App("web", {"a": 1, "b": 1}, **shop)) == {"Bystander"}
+
+
+def test_a_bystander_stays_even_if_the_first_wave_would_lift_its_protection():
+    fleet = node("a", "x", 2), node("b", "x", 2), node("c", "z", 2), node("d", "z", 2)
+    web = App("web", {"a": 1, "c": 1}, cpu=1, pod=preferring(ZONE, "z"))
+    goals = [{"repair": {"preferred": True}}, {"spread": {"topologyKeys": [HOST]}}]
+
+    made = plan(*fleet, web, App("filler", {"d": 1, "b": 1}, cpu=2), goals=goals)
+
+    assert [(move.pod.name, move.target) for move in made.moves] == [("web-0", "c")]
+    assert reasons(made, "filler-0") == {"Bystander"}
+    assert made.cut_short
 
 
 def test_a_starting_pod_is_not_judged_like_its_twin_that_has_no_node():

@@ -38,9 +38,9 @@ def _follow_up(
         return False
     layout, problem = search.layout, search.layout.problem
     so_far = history.after([each.old for each in order.handovers])
-    rest = _problem_after(
-        problem, order, policy, replace(so_far, moved={*history.moved, *order.targets})
-    )
+    # A pod that must stay now does so, even if the first waves would lift its protection.
+    staying = {*history.moved, *order.targets, *problem.refusals}
+    rest = _problem_after(problem, order, policy, replace(so_far, moved=staying))
     more, _ = best_ordered(Search(rest, deadline), deadline)
     score, changes = layout.score(), layout.changes()
     if all(start.pod.uid in problem.census.group_of for start in more.starts):
