@@ -1,6 +1,12 @@
+import signal
 from collections import Counter
 
 import pytest
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT, and so would the runs that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
