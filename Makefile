@@ -2,23 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 TRIALS ?= soak scheduler_agreement random_clusters faults
 
-.PHONY: example test unit trials lint manifests
+.PHONY: example test unit trials lint manifests bytecode
 
 example: .venv/.installed
 	$(BIN)/trimtab plan -f examples/scale-up.yaml --policy examples/policy.yaml
 
 # The tests on a real control plane mostly wait, so more workers than cores is quicker.
-test: .venv/.installed-dev
-	$(BIN)/pytest -n 3 --dist worksteal
+test: bytecode
+	$(BIN)/pytest -n 4 --dist worksteal
 
 trials: export TRIMTAB_TEST_SEEDS ?= 3000
 trials: export TRIMTAB_TEST_CLUSTERS ?= 128
 trials: export TRIMTAB_TEST_FAULTS ?= 368
 trials: export TRIMTAB_TEST_SOAK_SECONDS ?= 1800
-trials: .venv/.installed-dev
+trials: bytecode
 	$(BIN)/pytest -n 5 --dist worksteal $(addprefix tests/cluster/test_,$(TRIALS:=.py)) tests/unit/test_fuzzing.py
 
-unit: .venv/.installed-dev
+unit: bytecode
 	$(BIN)/pytest tests/unit
 
 lint: .venv/.installed-dev
@@ -29,6 +29,10 @@ lint: .venv/.installed-dev
 
 manifests: .venv/.installed-dev
 	PYTHONPATH=tests $(BIN)/python tools/render.py
+
+# Where Python is told not to keep bytecode, each of the tests' hundreds of runs would compile anew.
+bytecode: .venv/.installed-dev
+	$(BIN)/python -m compileall -q operator
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

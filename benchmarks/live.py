@@ -127,7 +127,7 @@ def command_rows(plane, login):
     )
     _, seconds, megabytes = timed(["plan", "--policy", path, *login], plane.folder / "plan.json")
     yield "`trimtab plan`", f"{seconds:.1f} s, {megabytes:.0f} MB"
-    kubelets, seen = Kubelets(plane, only_new=True), len(plane.audit())
+    kubelets, seen = Kubelets(plane, only_new=True), plane.audit_mark()
     steer = ["--steer-address", f"127.0.0.1:{free_port()}"]
     result, seconds, megabytes = timed(
         ["run", "--policy", path, *steer, *login], plane.folder / "run.json"
@@ -139,7 +139,7 @@ def command_rows(plane, login):
         f"`trimtab run`: {results} in {attempts[-1]['wave']} waves",
         f"{seconds:.1f} s, {megabytes:.0f} MB",
     )
-    uris = (each["requestURI"] for each in plane.audit()[seen:] if each["verb"] == "list")
+    uris = (each["requestURI"] for each in plane.audit(seen) if each["verb"] == "list")
     yield (
         "Times that it lists all pods",
         str(sum("status.phase" in u and "continue" not in u for u in uris)),

@@ -51,6 +51,7 @@ class ControlPlane:
         self.certificate = folder / "apiserver.crt"
         self._http = urllib3.PoolManager(maxsize=32, ca_certs=self.certificate, retries=False)
         self._processes = []
+        self._audit_log = self._write("audit.log", "")
 
     def start(self):
         self.start_storage()
@@ -124,7 +125,7 @@ class ControlPlane:
             disable_admission_plugins="TaintNodesByCondition,ServiceAccount,"
             "StorageObjectInUseProtection",
             audit_policy_file=self._write("audit.json", json.dumps(audit)),
-            audit_log_path=self.folder / "audit.log",
+            audit_log_path=self._audit_log,
         )
 
     def start_api_server(self):
@@ -191,8 +192,15 @@ class ControlPlane:
             raise RefusedError(f"{method} {path}: {response.status} {response.data.decode()}")
         return response.json()
 
-    def audit(self):
-        """Every request so far by the user `trimtab` or a ServiceAccount."""
-        log = self.folder / "audit.log"
-        lines = log.read_text().splitlines(keepends=True) if log.exists() else []
-        return [json.loads(line) for line in lines if line.endswith("\n")]
+    def audit(self, since):
+        """Every request by the user `trimtab` or a ServiceAccount, since an `audit_mark`."""
+        return [json.loads(line) for line in self._audit_lines(since).splitlines()]
+
+    def audit_mark(self):
+        return len(self._audit_lines(0))
+
+    def _audit_lines(self, offset):
+        with self._audit_log.open("rb") as log:
+            log.seek(offset)
+            written = log.read()
+        return written[: written.rfind(b"\n") + 1]

@@ -51,7 +51,7 @@ class Stage:
         kubelets.reset()
         eventually(self._wiped, "an empty cluster")
         self.grant()
-        self._audited = len(plane.audit())
+        self._audited = plane.audit_mark()
 
     def close(self):
         for process in self._processes:
@@ -244,7 +244,7 @@ class Stage:
         return path
 
     def requests(self):
-        return self.plane.audit()[self._audited :]
+        return self.plane.audit(self._audited)
 
     def evictions(self):
         return [
