@@ -38,7 +38,8 @@ class Finished:
 def start(*arguments, env=None):
     # A test must never find the developer's own cluster.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("KUBE")}
-    environment = inherited | {"KUBECONFIG": "/nonexistent"} | (env or {})
+    # NumPy's idle threads would spin at every start.
+    environment = inherited | {"KUBECONFIG": "/nonexistent", "OMP_NUM_THREADS": "1"} | (env or {})
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen([TRIMTAB, *map(str, arguments)], env=environment, **pipes)
 

@@ -33,10 +33,12 @@ def free_port():
 
 
 def eventually(probe, what, seconds=60):
-    give_up = time.monotonic() + seconds
+    began = time.monotonic()
     while not (found := probe()):
-        assert time.monotonic() < give_up, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"gave up waiting for {what}"
+        # Each look costs the API server time that other tests need.
+        time.sleep(min(0.05 + waited / 10, 0.3))
     return found
 
 
