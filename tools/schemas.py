@@ -5,7 +5,7 @@ import json
 import msgspec
 from msgspec import inspect
 
-from trimtab.model.crd import goals, policy, rule
+from trimtab.model.crd import goals, policy, retire, rule
 from trimtab.model.crd.forms import FORMS
 from trimtab.model.crd.label_selector import Expression
 from trimtab.model.crd.quotas import DEEPEST, QuotaSpec
@@ -45,11 +45,21 @@ RULES = {
     },
     goals.Prices: {"size(self.values) > 0": "values must name a price"},
     goals.RetireSettings: {
-        "has(self.maxAge) || has(self.maxRestarts) || self.failed": (
-            "with failed: false, set maxAge or maxRestarts"
+        f"has(self.maxAge) || has(self.maxRestarts) || self.failed || {_filled('self.matching')}": (
+            "with failed: false, set maxAge or maxRestarts, or list matching"
         ),
         "!has(self.maxAge) || duration(self.maxAge) >= duration('1s')": (
             "maxAge must be 1s or longer"
+        ),
+    },
+    retire.PodFilter: {
+        "has(self.maxAge) || has(self.maxRestarts) || "
+        + " || ".join(_filled(f"self.{name}") for name in ("reasons", "exitCodes", "conditions"))
+        + f" || ({_filled('self.phases')} && !('Running' in self.phases))": retire.TAKES_ALL,
+    },
+    retire.ConditionFilter: {
+        "has(self.type) || has(self.status) || has(self.reason) || has(self.unchangedFor)": (
+            "set type, status, reason or unchangedFor"
         ),
     },
     goals.QuotaSettings: {

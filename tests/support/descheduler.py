@@ -15,7 +15,12 @@ ARGS = {name: [{}] for name in STRATEGIES} | {
     ],
     "RemovePodsViolatingNodeTaints": [{}, {"excludedTaints": ["a=b", "c"]}],
     "RemovePodsHavingTooManyRestarts": [{"podRestartThreshold": n} for n in (1, 40)],
-    "PodLifeTime": [{"maxPodLifeTimeSeconds": n} for n in (0, 30, 86_400)],
+    "PodLifeTime": [
+        *({"maxPodLifeTimeSeconds": n} for n in (0, 30, 86_400)),
+        {"states": ["Pending", "ErrImagePull"], "ownerKinds": {"exclude": ["Job"]}},
+        {"conditions": [{"status": "True", "minTimeSinceLastTransitionSeconds": 60}]},
+    ],
+    "RemoveFailedPods": [{}, {"reasons": ["OutOfcpu"], "exitCodes": [1]}],
 }
 
 

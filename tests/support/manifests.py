@@ -97,6 +97,12 @@ class App:
         return resource("PodDisruptionBudget", self.name, {"namespace": self.namespace}, spec=spec)
 
 
+def placeholder(name, on, cpu, **more):
+    """For a dump. An API server sets the priority itself, from a class."""
+    pod = more.pop("pod", {"priority": -10})
+    return App(name, on, cpu, pod=pod, container={"image": "registry.k8s.io/pause:3.10"}, **more)
+
+
 def selecting(app):
     return {"matchLabels": {"app": app}}
 

@@ -433,7 +433,7 @@ spec:
                           minimum: -2147483648
                           maximum: 2147483647
                     retire:
-                      description: Replace old or restarting pods, and remove Failed ones.
+                      description: Replace old, restarting or stuck pods, and remove finished ones.
                       type: object
                       properties:
                         maxAge:
@@ -453,9 +453,137 @@ spec:
                           description: Whether Failed pods are removed.
                           type: boolean
                           default: true
+                        matching:
+                          description: A pod that passes all the fields of any one entry goes too.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              phases:
+                                description: If empty, any but Succeeded and Failed.
+                                type: array
+                                items:
+                                  type: string
+                                  enum:
+                                  - Failed
+                                  - Pending
+                                  - Running
+                                  - Succeeded
+                                  - Unknown
+                                maxItems: 5
+                              reasons:
+                                description: The pod's status.reason, or why a container is waiting or
+                                  has terminated.
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 317
+                                maxItems: 32
+                              exitCodes:
+                                description: Of a container that is terminated now.
+                                type: array
+                                items:
+                                  type: integer
+                                  minimum: -2147483648
+                                  maximum: 2147483647
+                                maxItems: 256
+                              conditions:
+                                description: Of the pod's status.
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    type:
+                                      description: Such as Ready. Any, if unset.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 317
+                                    status:
+                                      description: Any, if unset.
+                                      type: string
+                                      enum:
+                                      - 'False'
+                                      - 'True'
+                                      - Unknown
+                                    reason:
+                                      description: Such as PodCompleted. Any, if unset.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 317
+                                    unchangedFor:
+                                      description: The least time since it last changed.
+                                      type: string
+                                      maxLength: 32
+                                      x-kubernetes-validations:
+                                      - rule: "self.matches(\"^(0|(([0-9]{1,6}([.][0-9]{0,9})?|[.][0-9]{1,9})(ns|us|\xB5\
+                                          s|ms|s|m|h))+)$\")"
+                                        message: must be a duration such as 30s, 5m or 1h30m
+                                  x-kubernetes-validations:
+                                  - rule: has(self.type) || has(self.status) || has(self.reason) || has(self.unchangedFor)
+                                    message: set type, status, reason or unchangedFor
+                                maxItems: 16
+                              maxAge:
+                                description: Only pods that started longer ago.
+                                type: string
+                                maxLength: 32
+                                x-kubernetes-validations:
+                                - rule: "self.matches(\"^(0|(([0-9]{1,6}([.][0-9]{0,9})?|[.][0-9]{1,9})(ns|us|\xB5\
+                                    s|ms|s|m|h))+)$\")"
+                                  message: must be a duration such as 30s, 5m or 1h30m
+                              maxRestarts:
+                                description: Only pods with more restarts in all.
+                                type: integer
+                                minimum: 0
+                                maximum: 1000000
+                              initContainers:
+                                description: Whether those count for reasons, exitCodes and maxRestarts.
+                                type: boolean
+                                default: true
+                              ownerKinds:
+                                description: Only pods whose own controller is one, such as ReplicaSet.
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 317
+                                maxItems: 32
+                              excludeOwnerKinds:
+                                description: No pod whose own controller is one, such as Job.
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 317
+                                maxItems: 32
+                              namespaces:
+                                description: Only pods in these.
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 317
+                                maxItems: 1000
+                              excludeNamespaces:
+                                description: No pod in these.
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 317
+                                maxItems: 1000
+                            x-kubernetes-validations:
+                            - rule: has(self.maxAge) || has(self.maxRestarts) || (has(self.reasons) &&
+                                size(self.reasons) > 0) || (has(self.exitCodes) && size(self.exitCodes)
+                                > 0) || (has(self.conditions) && size(self.conditions) > 0) || ((has(self.phases)
+                                && size(self.phases) > 0) && !('Running' in self.phases))
+                              message: it would take every replacement too; set maxAge, maxRestarts, reasons,
+                                exitCodes or conditions, or phases without Running
+                          maxItems: 16
                       x-kubernetes-validations:
-                      - rule: has(self.maxAge) || has(self.maxRestarts) || self.failed
-                        message: 'with failed: false, set maxAge or maxRestarts'
+                      - rule: has(self.maxAge) || has(self.maxRestarts) || self.failed || (has(self.matching)
+                          && size(self.matching) > 0)
+                        message: 'with failed: false, set maxAge or maxRestarts, or list matching'
                       - rule: '!has(self.maxAge) || duration(self.maxAge) >= duration(''1s'')'
                         message: maxAge must be 1s or longer
                     quota:
@@ -805,11 +933,13 @@ spec:
                           items:
                             type: string
                             enum:
+                            - FewReplicas
                             - Gang
                             - Job
                             - LocalStorage
                             - OtherScheduler
                             - OutOfScope
+                            - Priority
                             - Rollout
                             - SingleReplica
                             - SystemCritical
@@ -885,6 +1015,22 @@ spec:
                       - rule: self.matches("^([-a-z0-9*]+)$")
                         message: must be a volume's name such as tmp or cache-*
                     maxItems: 256
+                  priorityThreshold:
+                    description: Pods of this priority or a higher one stay.
+                    type: integer
+                    minimum: -2147483648
+                    maximum: 2147483647
+                  priorityClassThreshold:
+                    description: The same, by a PriorityClass. While no pod has that class, every pod
+                      stays.
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                  minReplicas:
+                    description: Workloads with fewer replicas stay.
+                    type: integer
+                    minimum: 0
+                    maximum: 1000000
                 default: {}
               limits:
                 description: How much may be done, and how fast.

@@ -78,7 +78,7 @@ class Explainer:
         if not pod.node:
             return "it is Pending, and no goal makes room for it"
         if pod.finished:
-            return "it has failed, and no goal removes it"
+            return f"it has {pod.phase.lower()}, and no goal removes it"
         return "the other moves are enough" if findings else "every goal is content with it"
 
     def _objections(self, pod: Pod) -> Mapping[str, Sequence[str]]:

@@ -30,7 +30,7 @@ def find(text: str, snapshot: Snapshot, namespace: str | None = None) -> Pod | N
     if kind == "node":
         return node_named(name, snapshot)
     if kind == "pod":
-        pods = (*snapshot.pods, *snapshot.failed)
+        pods = (*snapshot.pods, *snapshot.finished)
         return _one(kind, name, namespace, {(pod.namespace, pod.name): pod for pod in pods})
     workloads = all_workloads(snapshot)
     if kind not in (kinds := {*_USUAL, *_SHORT.values(), *(w.kind.lower() for w in workloads)}):

@@ -42,8 +42,6 @@ class Source:
     prometheus: PrometheusSettings | None = None
 
     def __post_init__(self) -> None:
-        if self.policy_file is not None and self.policy_name is not None:
-            raise InputError("give --policy or --policy-name, not both")
         if self.policy_file == "-" and "-" in self.files:
             raise InputError("only one of -f and --policy can read standard input")
 
@@ -61,7 +59,7 @@ class Source:
     @cached_property
     def choice(self) -> Choice:
         if self.policy_file is not None:
-            return Choice(read_policy(self.policy_file))
+            return Choice(read_policy(self.policy_file, self.policy_name))
         if self.files:
             return choice_in(self._snapshot, self.policy_name)
         return self._choice_in_cluster()

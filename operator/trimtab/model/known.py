@@ -4,6 +4,7 @@ In owners, taints and volumes, `*` stands for any text. A policy adds to these t
 `protect.disposableVolumes`.
 """
 
+import re
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -219,3 +220,7 @@ def runs(qualified_kind: str) -> Runs | None:
 @lru_cache(maxsize=1024)
 def is_transient(taint_key: str) -> bool:
     return matches_any(taint_key, TRANSIENT_TAINTS) and not taint_key.startswith(TAINT_PREFIX)
+
+
+PLACEHOLDER_CLASSES = re.compile("over-?provision|placeholder|balloon|headroom")
+"""In the names that guides and charts give to the PriorityClass of placeholders."""

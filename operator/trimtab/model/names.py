@@ -13,6 +13,7 @@ STEERING_GATE = "trimtab.dev/steering"
 QUOTA_GATE = "trimtab.dev/quota"
 REQUESTED_AT = "trimtab.dev/requestedAt"
 MIN_SURVIVORS = "trimtab.dev/min-survivors"
+PLACEHOLDER = "trimtab.dev/placeholder"
 PROTECT = "trimtab.dev/protect"
 DISPOSABLE_VOLUMES = "trimtab.dev/disposable-volumes"
 SURGED = "trimtab.dev/surged"
@@ -53,6 +54,7 @@ ANNOTATIONS = frozenset(
         DISPOSABLE_VOLUMES,
         DAEMON_SET_POD,
         MIN_SURVIVORS,
+        PLACEHOLDER,
         MIRROR,
         DELETION_COST,
         PREFER_NO_EVICTION,

@@ -51,6 +51,8 @@ BAD = [
         "balance.maxDeviation would refill",
     ),
     ({"goals": [{"retire": {"failed": False}}]}, "set maxAge or maxRestarts"),
+    ({"goals": [{"retire": {"matching": [{"phases": ["Running"]}]}}]}, "every replacement too"),
+    ({"goals": [{"retire": {"matching": [{"conditions": [{}]}]}}]}, "set type, status, reason"),
     ({"goals": [{"retire": {"maxAge": "1m"}}]}, "must not be shorter than protect.minPodAge"),
     ({"protect": {"minPodAge": "1d"}}, "must be a duration such as 30s, 5m or 1h30m"),
     ({"protect": {"allow": ["Jobs"]}}, "supported values"),

@@ -12,8 +12,8 @@ from trimtab.kube.files.policies import parse_policy
 
 def test_the_api_server_reads_converted_policies_as_the_parser_does(stage, policies):
     for seed in range(60):
-        written = yaml.safe_load(convert_documents([random_policy(random.Random(seed))]).text())
+        text = convert_documents([random_policy(random.Random(seed))]).text()
+        for written in yaml.safe_load_all(text):
+            stored = stage.call("POST", f"{POLICIES}?dryRun=All&fieldValidation=Strict", written)
 
-        stored = stage.call("POST", f"{POLICIES}?dryRun=All&fieldValidation=Strict", written)
-
-        assert parse_policy(stored) == parse_policy(written)
+            assert parse_policy(stored) == parse_policy(written)

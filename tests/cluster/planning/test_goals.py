@@ -201,6 +201,25 @@ def test_retire_replaces_restarting_pods_in_place_and_removes_failed_ones(stage)
     stage.assert_nothing_left()
 
 
+def test_retire_takes_a_stuck_pod_and_a_succeeded_one_by_their_states(stage):
+    web = App("web", {"a": 2}, budget={"minAvailable": 2})
+    stage.set_up(node("a"), web, App("batch", {"a": 1}, kind="Job"))
+    waiting = {"name": "main", "image": "app:1", "imageID": "", "ready": False, "restartCount": 0}
+    waiting["state"] = {"waiting": {"reason": "ImagePullBackOff"}}
+    unready = [{"type": "Ready", "status": "False"}]
+    stage.set_status(
+        stage.pods("web")[0], phase="Pending", containerStatuses=[waiting], conditions=unready
+    )
+    stage.set_status(stage.pods("batch")[0], phase="Succeeded", conditions=unready)
+    stage.settle()
+    matching = [{"reasons": ["ImagePullBackOff"]}, {"phases": ["Succeeded"]}]
+
+    run = stage.run(goals=[{"retire": {"failed": False, "matching": matching}}])
+
+    assert sorted(run.results) == ["Landed", "Removed"]
+    assert (stage.layout("web"), stage.fewest_ready("web")) == ({"a": 2}, 1)
+
+
 def test_a_crashing_pod_whose_replacement_crashes_too_is_backed_off_from(stage):
     stage.set_up(node("a"), App("web", {"a": 2}, budget={"maxUnavailable": 1}))
     status = {"name": "main", "restartCount": 9, "image": "app:1", "imageID": "", "ready": False}

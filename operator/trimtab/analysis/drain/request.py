@@ -14,6 +14,13 @@ from trimtab.model.results.drain import Cause
 
 POLICY_NAME = "trimtab drain"
 """No RebalancePolicy can have it."""
+# kubectl drain takes add-ons such as DNS too, and a node cannot be drained without that.
+_ALWAYS_LIFTED: tuple[LiftableToDrain, ...] = (
+    "SystemCritical",
+    "OutOfScope",
+    "Priority",
+    "FewReplicas",
+)
 
 
 @dataclass(frozen=True)
@@ -48,8 +55,7 @@ class DrainRequest:
             leave.append("Unmanaged")
         if self.leave or self.wait:
             leave.append("Protected")
-        # kubectl drain takes add-ons such as DNS too, and a node cannot be drained without that.
-        allow: tuple[LiftableToDrain, ...] = ("SystemCritical", "OutOfScope", *self.allow)
+        allow = tuple(dict.fromkeys((*_ALWAYS_LIFTED, *self.allow)))
         settings = DrainSettings(self.selector, self.nodes, 0, tuple(leave), allow)
         limits = Limits(
             max_in_flight=base.limits.max_in_flight,

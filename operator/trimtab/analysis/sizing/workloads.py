@@ -95,6 +95,8 @@ class _Cluster:
     def _why_not(
         self, workload: Workload, pod: Pod, size: ContainerSize, profiles: dict[str, Profile]
     ) -> str | None:
+        if pod.is_placeholder:
+            return "it is a placeholder, whose requests are the room that it keeps free"
         if all(vpas := [self._vpa_of(workload, size.name, each) for each in MEASURABLE]):
             return f"VerticalPodAutoscaler {vpas[0]} manages it"
         if pod.sized_as_whole:

@@ -59,6 +59,7 @@ def without_nodes(snapshot: Snapshot, lost: set[str]) -> Snapshot:
         nodes={name: node for name, node in snapshot.nodes.items() if name not in lost},
         pods=tuple(pods()),
         failed=tuple(pod for pod in snapshot.failed if pod.node not in lost),
+        succeeded=tuple(pod for pod in snapshot.succeeded if pod.node not in lost),
     )
 
 

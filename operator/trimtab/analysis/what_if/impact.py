@@ -75,12 +75,14 @@ def _scheduled(
     scheduler = Scheduler(snapshot, ceilings, snapshot.now - seconds(policy.protect.min_pod_age))
     after = scheduler.place(new)
     left = ((uid, *each) for uid, each in scheduler.unplaced.items() if uid in new)
+    left = (each for each in left if not each[1].is_placeholder)
     return after, {uid: Unplaced(pod.key, snapshot.title_of(pod), why) for uid, pod, why in left}
 
 
 def _effects(before: Snapshot, edited: Snapshot, after: Snapshot) -> Iterator[Effect]:
     def counts(snapshot: Snapshot) -> tuple[Counter[str], ...]:
-        titles = [(snapshot.title_of(pod), pod) for pod in snapshot.pods if pod.keeps_node_in_use]
+        served = (pod for pod in snapshot.pods if pod.keeps_node_in_use and not pod.is_placeholder)
+        titles = [(snapshot.title_of(pod), pod) for pod in served]
         return (
             Counter(title for title, _ in titles),
             Counter(title for title, pod in titles if pod.node),

@@ -1,7 +1,7 @@
 """Places Pending pods where the scheduler is likely to."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -10,6 +10,7 @@ from msgspec import structs
 from trimtab.model import names
 from trimtab.model.cluster.objects import Node, Pod
 from trimtab.model.cluster.snapshot import Snapshot
+from trimtab.planning.constraints.types import by_key
 from trimtab.planning.simulation.scheduler import schedule
 from trimtab.quotas.usage import Usage, in_turn
 from trimtab.scheduling.filters import filter_for, shape_of
@@ -38,7 +39,8 @@ class Scheduler:
         pending = (p for p in pods if not (p.node_or_nominated or p.gates or p.terminating))
         queue = [pod for pod in in_turn(pending) if pod.uid not in new or not self._gated(pod)]
         queue.sort(key=lambda pod: (-pod.priority, pod.uid in new))
-        targets, reasons = schedule(queue, self._placement, self._choice), dict[object, str]()
+        targets, reasons = dict(schedule(queue, self._placement, self._choice)), dict[object, str]()
+        preempted = self._preempting([pod for pod in queue if pod.uid not in targets], targets)
         for pod in queue:
             if node := targets.get(pod.uid):
                 started = structs.replace(pod, node=node, started=self._born, ready_since=0)
@@ -46,8 +48,34 @@ class Scheduler:
             else:
                 why = reasons.get(shape := shape_of(pod)) or self._why_not(pod)
                 self.unplaced[pod.uid] = pod, reasons.setdefault(shape, why)
-        changed = self.placed | {uid: pod for uid, (pod, _) in self.unplaced.items()}
+        changed = preempted | self.placed | {uid: pod for uid, (pod, _) in self.unplaced.items()}
         return replace(self._snapshot, pods=tuple(changed.get(pod.uid, pod) for pod in pods))
+
+    def _preempting(self, left: Sequence[Pod], targets: dict[str, str]) -> dict[str, Pod]:
+        """Gives them the room of placeholders, and by uid returns those that are then Pending."""
+        placement, pending = self._placement, dict[str, Pod]()
+        spare = by_key((p.node, p) for p in self._snapshot.pods if p.node and p.is_placeholder)
+        for pod in (p for p in left if spare and p.can_preempt and not p.is_placeholder):
+            for name, there in spare.items():
+                if victims := self._victims(pod, name, there):
+                    for each in victims:
+                        there.remove(each)
+                        pending[each.uid] = structs.replace(
+                            placement.remove(each.uid), node="", ready_since=None
+                        )
+                    placement.add(structs.replace(pod, node=name))
+                    targets[pod.uid] = name
+                    break
+        return pending
+
+    def _victims(self, pod: Pod, name: str, there: Sequence[Pod]) -> Sequence[Pod]:
+        node = self._snapshot.nodes.get(name)
+        lower = [each for each in there if each.priority < pod.priority]
+        for count in range(1, len(lower) + 1) if node and node.ready else ():
+            with self._placement.changed(without=lower[:count]):
+                if node and not filter_for(pod, self._placement)(node):
+                    return lower[:count]
+        return ()
 
     def _gated(self, pod: Pod) -> bool:
         if self._ceilings is None:

@@ -117,9 +117,9 @@ class Accounts:
                 self.record.note_landing(state.move, state.new, run.snapshot)
         for move in (each for each in entered if each.workload not in at_stake):
             pacer.cost_nothing(move)
-        # Where the old pod was not Ready either, or still runs, nothing has been lost.
+        # Where the old pod was not Ready either, still runs or served nobody, nothing is lost.
         for state in unavailable.values() if run.waited else ():
-            if state.move.pod.ready_since is not None:
+            if state.move.pod.ready_since is not None and not state.move.pod.is_placeholder:
                 self.unreplaced.append(state.move)
                 pacer.failed(state.move)
         for attempt in (a for a in attempts if a.kept and a.result is Result.NOT_READY):

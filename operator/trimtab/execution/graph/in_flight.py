@@ -114,7 +114,8 @@ class InFlight:
         self.leaving = {uid: e for uid, e in self.leaving.items() if uid in pods and now < e[1]}
         states = [state for run in self.runs for state in run.states if not state.undone]
         surging = {state.move.pod.uid for state in states if state.surging}
-        old = {*self.leaving, *(state.move.pod.uid for state in states)} & pods.keys()
+        displaced = (m.pod.uid for run in self.runs for m in run.wave.moves if m.gives_room_up)
+        old = {*self.leaving, *displaced, *(state.move.pod.uid for state in states)} & pods.keys()
         unplaced, expected = set[str](), list[Pod]()
         for state, new in (pair for run in self.runs for pair in _matched(run, snapshot)):
             node = state.landing or state.move.target

@@ -55,13 +55,13 @@ class Reservations:
         self.taints.stir()
         self._leaving = [move.pod for move in waves[0].moves if not move.pod.finished]
         self._lingering = [move.pod for move in waves[0].moves if move.displaces and move.source]
-        # In a reclaim the replacements are rivals too. But a gated pod's nomination never lapses.
+        # Replacements of displaced pods are rivals too. But a gated pod's nomination never lapses.
         rivals = {pod.controller or pod.uid for pod in snapshot.waiting}
         self._contested = {
             s.target
             for s in self._reserved
             if rivals - {s.pod.controller or s.pod.uid}
-            or (waves[0].reclaim and not s.pod.quota_gated)
+            or ((waves[0].reclaim or self._lingering) and not s.pod.quota_gated)
         }
         if self._contested and not self._cluster.may_taint():
             log.warning("other Pending pods may take the room first; allow taints to prevent that")

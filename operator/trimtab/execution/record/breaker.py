@@ -57,7 +57,11 @@ class Pacer:
         for move in moves:
             self._turns[move.pod.uid] = len(self._turns)
             takes_one = move.target and not move.surge and move.pod.ready_since is not None
-            if takes_one and (workload := snapshot.workload_of(move.pod)):
+            if (
+                takes_one
+                and not move.pod.is_placeholder
+                and (workload := snapshot.workload_of(move.pod))
+            ):
                 self._missing.setdefault(workload.key, Missing(snapshot.now, workload.available))
 
     def cost_nothing(self, move: Move) -> None:

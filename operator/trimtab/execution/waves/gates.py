@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from trimtab.execution.core.move_state import MoveState
 from trimtab.execution.core.ports import Cluster
 from trimtab.execution.waves.cluster_view import View
+from trimtab.execution.waves.placeholders import Placeholders
 from trimtab.logs import log
 from trimtab.model.cluster.objects import Node, Pod
 from trimtab.model.selectors import Selector
@@ -15,8 +16,15 @@ from trimtab.scheduling.filters import filter_for, order_matters
 
 
 class Gatekeeper:
-    def __init__(self, states: Sequence[MoveState], view: View, cluster: Cluster) -> None:
+    def __init__(
+        self,
+        states: Sequence[MoveState],
+        view: View,
+        cluster: Cluster,
+        placeholders: Placeholders | None = None,
+    ) -> None:
         self._states, self._view, self._cluster = states, view, cluster
+        self._placeholders = placeholders
 
     def release_those_due(self, now: float, last_chance: bool = False) -> None:
         # Those that fit go first, so that one on its own takes nobody's room.
@@ -30,6 +38,12 @@ class Gatekeeper:
                 continue
             late = last_chance or now > state.gate_deadline(self._states)
             if self._must_follow_another(state) and not late:
+                continue
+            if (
+                not last_chance
+                and self._placeholders
+                and self._placeholders.are_in_the_way(state, now)
+            ):
                 continue
             target = self._view.node(state.move.target)
             if objection := self._objection(pod, target):

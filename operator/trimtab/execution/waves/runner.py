@@ -13,6 +13,7 @@ from trimtab.execution.nodes.reservations import Reservations
 from trimtab.execution.waves.cluster_view import View
 from trimtab.execution.waves.eviction import evict
 from trimtab.execution.waves.gates import Gatekeeper
+from trimtab.execution.waves.placeholders import Placeholders
 from trimtab.execution.waves.replacements import Matcher
 from trimtab.execution.waves.surge import Surges
 from trimtab.logs import log
@@ -72,11 +73,12 @@ class WaveRun:
         self._ready_timeout, self._reservations = ready_timeout, reservations
         self._view = view or View(snapshot, context.cluster)
         self.states: list[MoveState] = []
-        self._gatekeeper = Gatekeeper(self.states, self._view, context.cluster)
+        self._placeholders = Placeholders(wave, self.states, self._view, context.cluster)
+        self._gatekeeper = Gatekeeper(self.states, self._view, context.cluster, self._placeholders)
         self._surges = Surges(self.states, context.cluster, context.clock)
         self.declined: list[Attempt] = []
         self._removed: list[Attempt] = []
-        victims = [move.pod for move in wave.moves if not move.pod.finished]
+        victims = [move.pod for move in wave.moves if not (move.pod.finished or move.gives_room_up)]
         self.victims = [(pod, snapshot.owner_of(pod)) for pod in victims]
         self._owners = owners_of(wave.moves)
         self._room_due: list[float] = []
@@ -101,6 +103,7 @@ class WaveRun:
         self._evict_all()
         begun = {each.move.pod.uid for each in self.states}
         begun.update(each.move.pod.uid for each in self._removed)
+        begun.update(move.pod.uid for move in self._placeholders.waiting)
         self._reservations.do_without([move.pod for move in moves if move.pod.uid not in begun])
 
     def finish(self) -> None:
@@ -119,7 +122,11 @@ class WaveRun:
     def attempts(self) -> list[Attempt]:
         now = self._clock.monotonic()
         begun = [each.attempt(self.number, now, self.waited) for each in self.states]
-        return begun + self._removed + self.declined
+        spared = [
+            Attempt(move, self.number, Result.GONE, message="no replacement came for its room")
+            for move in (self._placeholders.waiting if self.states else ())
+        ]
+        return begun + self._removed + self.declined + spared
 
     @property
     def unavailable(self) -> list[MoveState]:
@@ -131,7 +138,8 @@ class WaveRun:
         if not self._matcher.siblings_unchanged():  # The dry runs may have waited a long time.
             return
         self._siblings_seen_at = self._clock.monotonic()
-        for position, move in enumerate(self.wave.moves):
+        at_once = (move for move in self.wave.moves if move not in self._placeholders.waiting)
+        for position, move in enumerate(at_once):
             # A swap is seen through a signal, but not once another process may be at work.
             mid_swap = self.wave.swap and position > 0 and self._context.is_leader()
             if (self._context.stopped() and not mid_swap) or not self._evict(move, dry_run=False):
@@ -141,7 +149,11 @@ class WaveRun:
         if dry_run:
             return None
         stale = self._clock.monotonic() > self._siblings_seen_at + FRESH
-        fallen = self._matcher.fallen_sibling(move.pod) if stale else None
+        fallen = (
+            self._matcher.fallen_sibling(move.pod)
+            if stale and not move.pod.is_placeholder
+            else None
+        )
         return fallen if self._context.is_leader() else "the Lease was lost"
 
     def _evict(self, move: Move, dry_run: bool) -> bool:
@@ -210,6 +222,8 @@ class WaveRun:
 
     def _steer(self, listed: Sequence[Pod]) -> None:
         self._matcher.observe(self._clock.monotonic(), listed)
+        displace = partial(self._evict, dry_run=False)
+        self._placeholders.displace_those_due(self._clock.monotonic(), displace)
         self._gatekeeper.release_those_due(self._clock.monotonic())
         self._reservations.reserve(self.states, under_way=True)
         self._watch_for_trouble()
@@ -243,7 +257,7 @@ class WaveRun:
                 if state.missed and not self.broken_swap:
                     self._on_miss(state.attempt(self.number, self._clock.monotonic(), False))
                 self._reported.add(state)
-        for victim in self._view.preempted.values():
+        for victim in (pod for pod in self._view.preempted.values() if not pod.is_placeholder):
             suspects = (each for each in arriving if victim.uid not in each.preempted_before)
             arrivals = (s.new for s in suspects if s.new and s.new.can_preempt)
             there = (pod for pod in arrivals if pod.node_or_nominated == victim.node)
@@ -262,7 +276,7 @@ class WaveRun:
         self._view.read_pods_on(node := new.nominated_node)
         # A victim that stops at once is gone before it is seen to be one.
         gone = (p for p in self._view.vanished.values() if p.uid not in state.preempted_before)
-        if any(pod.node == node and pod.priority < new.priority for pod in gone):
+        if any(p.node == node and p.priority < new.priority and not p.is_placeholder for p in gone):
             self.preemption = f"the scheduler is preempting on {node} for {new.key}"
 
     def _open_gates(self) -> None:

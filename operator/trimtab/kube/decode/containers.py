@@ -1,5 +1,6 @@
 """What a container runs, reduced to what may be kept: arguments can hold secrets."""
 
+import re
 import zlib
 from typing import Any
 
@@ -11,6 +12,11 @@ from trimtab.model.cluster.objects import Container
 from trimtab.model.patterns import words_of
 
 _PROGRAM = ("image", "command", "args", "env", "envFrom")
+PAUSE = "pause"
+_SLEEP = r"(/\S*/)?sleep \w+"
+_WAITING = re.compile(
+    rf"(\S*sh -c )?(/pause|{_SLEEP}|tail -f /dev/null|while (true|:); do {_SLEEP};? done;?)"
+)
 _numbers: dict[str, int] = {}
 
 
@@ -20,10 +26,26 @@ def container_of(container: schema.Container, under_custom_owner: bool) -> Conta
     return Container(container.name, _database(container.image), digest)
 
 
-def conceal(container: dict[str, Any], under_custom_owner: bool) -> None:
-    """Leaves an `image` that `container_of` draws the same conclusions from."""
+def is_idle(spec: schema.PodSpec) -> bool:
+    if (spec.priority or 0) >= 0:
+        return False
+    own = [each for each in spec.containers if each.name not in known.MESH_VOLUMES.values()]
+    by_class = known.PLACEHOLDER_CLASSES.search(spec.priority_class_name or "")
+    return bool(own and (by_class or all(map(_only_waits, own))))
+
+
+def _only_waits(container: schema.Container) -> bool:
+    parts = (part for part in (container.command, container.args) if isinstance(part, list))
+    line = " ".join(str(word) for part in parts for word in part).strip()
+    if line:
+        return bool(_WAITING.fullmatch(line))
+    return _image_words(container.image)[:1] == [PAUSE]
+
+
+def conceal(container: dict[str, Any], under_custom_owner: bool, idle: bool = False) -> None:
+    """Leaves an `image` that `container_of` and `is_idle` draw the same conclusions from."""
     program = tuple(container.pop(field, None) for field in _PROGRAM)
-    database = _database(program[0])
+    database = PAUSE if idle else _database(program[0])
     # A number, as a checksum would let a weak password be guessed.
     digest = under_custom_owner and _numbers.setdefault(_digest(program), len(_numbers))
     if under_custom_owner or database:
@@ -32,9 +54,12 @@ def conceal(container: dict[str, Any], under_custom_owner: bool) -> None:
 
 def _database(image: object) -> str:
     """The last word counts, so that neither a registry nor redis-exporter is taken for one."""
-    name = str(image).partition("@")[0].rpartition("/")[2].partition(":")[0]
-    words = [word for word in words_of(name) if word not in ("server", "alpine")]
+    words = [word for word in _image_words(image) if word not in ("server", "alpine")]
     return words[-1] if words and words[-1] in known.DATABASES else ""
+
+
+def _image_words(image: object) -> list[str]:
+    return list(words_of(str(image).partition("@")[0].rpartition("/")[2].partition(":")[0]))
 
 
 def _digest(program: tuple[object, ...]) -> str:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from trimtab.kube.decode import schema
-from trimtab.kube.decode.containers import container_of
+from trimtab.kube.decode.containers import container_of, is_idle
 from trimtab.kube.decode.resource_requests import allocatable, effective_requests, qos_class
 from trimtab.kube.decode.scheduling_rules import (
     IN_TREE_DRIVERS,
@@ -21,6 +21,13 @@ from trimtab.kube.decode.sizing import sizes_of
 from trimtab.model import known, names
 from trimtab.model.cluster import objects
 from trimtab.model.cluster.objects import OwnerRef, QosClass
+from trimtab.model.cluster.pod_state import (
+    NO_STATE,
+    USUAL_CONDITIONS,
+    Condition,
+    ContainerStates,
+    PodState,
+)
 from trimtab.model.cluster.rules import Taint
 from trimtab.model.crd.quotas import QuotaSpec
 from trimtab.model.selectors import Labels, Selector
@@ -32,6 +39,7 @@ _Stamp = tuple[
     str, dict[str, str] | None, list[schema.OwnerReference] | None, schema.PodSpec, QosClass | None
 ]
 _STAMPS = msgspec.json.Decoder(_Stamp)
+_shared_state = lru_cache(maxsize=256)(PodState)
 
 
 def pod(item: schema.Pod) -> objects.Pod:
@@ -79,7 +87,32 @@ def pod(item: schema.Pod) -> objects.Pod:
         evicted=disruption == "EvictionByEvictionAPI",
         restarts=sum(each.restart_count for each in containers) if containers else 0,
         oom_killed=tuple(c.name for c in containers if c.was_oom_killed) if containers else (),
+        state=_state(status, is_ready=bool(ready and ready.holds)),
     )
+
+
+def _state(status: schema.PodStatus, is_ready: bool) -> PodState:
+    unusual = [
+        Condition(
+            each.type, str(each.status), each.reason or "", time_of(each.last_transition_time)
+        )
+        for each in status.conditions or ()
+        if not (is_ready and each.type in USUAL_CONDITIONS)
+    ]
+    own, init = status.container_statuses, status.init_container_statuses
+    if not (unusual or own or init or status.reason):
+        return NO_STATE
+    return _shared_state(status.reason or "", _states(own), _states(init), tuple(unusual))
+
+
+def _states(containers: list[schema.ContainerStatus] | None) -> ContainerStates:
+    reasons, exit_codes, restarts = list[str](), list[int](), 0
+    for each in containers or ():
+        restarts += each.restart_count
+        if each.state and (stopped := each.state.waiting or each.state.terminated):
+            reasons += filter(None, [stopped.reason])
+            exit_codes += [stopped.exit_code] if isinstance(stopped, schema.Ending) else ()
+    return ContainerStates(tuple(reasons), tuple(exit_codes), restarts)
 
 
 @lru_cache(maxsize=4096)
@@ -116,6 +149,7 @@ def _alike(stamp: bytes) -> objects.Pod:
         runs_once=spec.restart_policy in ("Never", "OnFailure"),
         runtime_class=spec.runtime_class_name or "",
         sizes=sizes_of(spec),
+        idle=is_idle(spec),
         sized_as_whole=bool(spec.resources and (spec.resources.requests or spec.resources.limits)),
     )
 

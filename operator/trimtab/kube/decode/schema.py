@@ -273,10 +273,16 @@ class Condition(Wire):
 
 class Ending(Wire):
     reason: str | None = None
+    exit_code: int = 0
+
+
+class Waiting(Wire):
+    reason: str | None = None
 
 
 class ContainerState(Wire):
     terminated: Ending | None = None
+    waiting: Waiting | None = None
 
 
 class ContainerStatus(Wire):
@@ -285,6 +291,7 @@ class ContainerStatus(Wire):
     resources: Requirements | None = None
     allocated_resources: Amounts | None = None
     last_state: ContainerState | None = None
+    state: ContainerState | None = None
 
     @property
     def was_oom_killed(self) -> bool:
@@ -302,6 +309,7 @@ class PodStatus(Wire):
     init_container_statuses: list[ContainerStatus] | None = None
     resources: Requirements | None = None
     allocated_resources: Amounts | None = None
+    reason: str | None = None
 
 
 class Pod(Object):

@@ -1,5 +1,6 @@
-"""Puts the RebalancePolicy together, and reports every field that had no part in it."""
+"""Puts the RebalancePolicies together, and reports every field that had no part in them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,10 +9,14 @@ import yaml
 from trimtab.kube.descheduler import selectors
 from trimtab.kube.descheduler.evictor import Reach
 from trimtab.kube.descheduler.fields import Effect, Note, word
-from trimtab.kube.descheduler.goals import compatible, duration, goals
+from trimtab.kube.descheduler.goals import goals
+from trimtab.kube.descheduler.retiring import FINISHED
+from trimtab.kube.descheduler.scopes import Part, parts_of
 from trimtab.kube.descheduler.sources import Setup, find, interval
 from trimtab.kube.descheduler.versions import Strategy, enabled
+from trimtab.kube.descheduler.wishes import duration
 from trimtab.kube.files.documents import MIB, display_name, read_text, yaml_documents
+from trimtab.kube.files.misplaced import Content, misplaced
 from trimtab.kube.files.policies import parse_policy
 from trimtab.model.crd.policy import API_VERSION, KIND, Limits, Protect
 from trimtab.model.errors import InputError
@@ -19,16 +24,17 @@ from trimtab.model.units import seconds
 
 LARGEST = 4 * MIB
 _MOST_EVICTIONS = 1_000_000
+_PER_NODE = "maxEvictionsPerNode"
 _LIMITS = {
     "maxNoOfPodsToEvictTotal": "maxEvictions",
-    "maxNoOfPodsToEvictPerNode": "maxEvictionsPerNode",
+    "maxNoOfPodsToEvictPerNode": _PER_NODE,
     "maxNoOfPodsToEvictPerNamespace": "maxEvictionsPerNamespace",
 }
 _NO_COUNTERPART = {
     "gracePeriodSeconds": "each pod gets its own grace period",
     "evictionFailureEventNotification": "refused evictions show in the policy's status",
-    "metricsCollector": "Trimtab reads measured use by --prometheus, or from the metrics API",
-    "metricsProviders": "Trimtab reads measured use by --prometheus, or from the metrics API",
+    "metricsCollector": "Trimtab reads the metrics API unless it is given --prometheus",
+    "metricsProviders": "give Prometheus as --prometheus, or as the chart's prometheus.url",
     "tracing": "Trimtab does not trace",
 }
 
@@ -37,20 +43,29 @@ _NO_COUNTERPART = {
 class Conversion:
     document: dict[str, Any]
     notes: list[Note]
+    more: Sequence[dict[str, Any]] = ()
+    """The policies after the first."""
+
+    @property
+    def documents(self) -> list[dict[str, Any]]:
+        return [self.document, *self.more]
 
     def text(self) -> str:
-        text: str = yaml.dump(self.document, Dumper=_Dumper, sort_keys=False, width=100)
-        return text.replace("  mode: Plan\n", "  mode: Plan # Apply lets Trimtab evict.\n", 1)
+        text: str = yaml.dump_all(self.documents, Dumper=_Dumper, sort_keys=False, width=100)
+        return text.replace("  mode: Plan\n", "  mode: Plan # Apply lets Trimtab evict.\n")
 
 
 class _Dumper(yaml.SafeDumper):
     """Indents lists, and keeps lists of words on one line."""
 
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 
     def words_or_block(self, items: list[Any]) -> yaml.Node:
-        flow = all(isinstance(each, str) for each in items)
+        flow = all(isinstance(each, str | int) for each in items)
         return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=flow)
 
     def text(self, value: str) -> yaml.Node:
@@ -69,52 +84,61 @@ def convert_file(source: str) -> Conversion:
     try:
         return convert_documents(documents)
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        other = misplaced(documents, name, Content.DESCHEDULER)
+        raise InputError(other or f"{name}: {error}") from None
 
 
 def convert_documents(documents: list[Any]) -> Conversion:
     notes: list[Note] = []
     setup = find(documents, notes)
-    strategies = compatible(enabled(setup.policy, setup.version))
-    shared = _shared(strategies)
+    if not (strategies := enabled(setup.policy, setup.version)):
+        raise InputError(_why_no_goal(notes))
+    parts, limits = parts_of(strategies), _limits(setup)
+    first, *more = (_document(part, setup, limits) for part in parts)
+    if more:
+        text = f"each of the {len(parts)} policies has these limits to itself"
+        notes.append(Note(Effect.WIDER, text))
+    _report_the_rest(setup)
+    return Conversion(first, _grouped(notes), more)
+
+
+def _why_no_goal(notes: list[Note]) -> str:
+    left_out = [each for each in _grouped(notes) if each.effect is Effect.LEFT_OUT]
+    reasons = (f"{', '.join(each.paths[:2])}: {each.text}" for each in left_out[:5])
+    return (
+        f"the policy would have no goal, because {'; '.join(reasons) or 'no strategy is enabled'}"
+    )
+
+
+def _document(part: Part, setup: Setup, limits: dict[str, int]) -> dict[str, Any]:
+    shared, strategies = part.reach, part.strategies
     min_age = seconds(Protect().min_pod_age) if shared.min_age is None else shared.min_age
-    allow, also = sorted(shared.allow), sorted(shared.also)
-    protect = {"minPodAge": duration(min_age), "allow": allow, "also": also}
+    protect = {
+        "minPodAge": duration(min_age),
+        "allow": sorted(shared.allow),
+        "also": sorted(shared.also),
+        "priorityThreshold": shared.priority,
+        "priorityClassThreshold": shared.priority_class or None,
+        "minReplicas": shared.min_replicas if shared.min_replicas > 1 else None,
+    }
+    per_node = (limits.get(_PER_NODE), *(each.wish.most_per_node for each in strategies))
+    least = min((each for each in per_node if each is not None), default=None)
     spec = {
         "mode": "Plan",
         **_pruned({"suspend": setup.suspend.flag() or None, "scope": _scope(setup, shared)}),
         "goals": goals(strategies, min_age),
-        **_pruned({"protect": protect, "limits": _limits(setup)}),
+        **_pruned({"protect": protect, "limits": {**limits, _PER_NODE: least}}),
         **_pruned({"schedule": {"interval": interval(setup)}}),
     }
-    notes += _differences(strategies, shared)
-    _report_failed_pods(strategies, shared)
-    _report_the_rest(setup)
-    metadata = {"name": "default"}
+    setup.policy.notes.extend(_differences(strategies, shared))
+    _report_finished_pods(strategies, shared)
+    metadata = {"name": part.name}
     document = {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec}
     try:
         parse_policy(document)
     except InputError as error:
         raise InputError(f"it does not fit in a {KIND}: {error}") from None
-    return Conversion(document, _grouped(notes))
-
-
-def _shared(strategies: list[Strategy]) -> Reach:
-    """The pods that every strategy may touch."""
-    reaches = [each.reach for each in strategies] or [Reach()]
-    shared = Reach(
-        nodes={each for reach in reaches for each in reach.nodes},
-        namespaces={each for reach in reaches for each in reach.namespaces},
-        pods={each for reach in reaches for each in reach.pods},
-        allow=set.intersection(*(reach.allow for reach in reaches)),
-        also={each for reach in reaches for each in reach.also},
-        min_age=max((r.min_age for r in reaches if r.min_age is not None), default=None),
-    )
-    text = "one policy has one scope, so the filters and protections of the others apply too"
-    for each in strategies:
-        if each.reach != shared:
-            each.place.remark(Effect.APPROXIMATE, text)
-    return shared
+    return document
 
 
 def _scope(setup: Setup, shared: Reach) -> dict[str, Any]:
@@ -125,7 +149,7 @@ def _scope(setup: Setup, shared: Reach) -> dict[str, Any]:
         requirements, possible = selectors.combined(wanted)
         scope[f"{name}Selector"] = selectors.written(requirements)
         if not possible:
-            text = f"no {name} passes all the filters, so nothing will move; convert them apart"
+            text = f"no {name} passes all the filters, so nothing will move; split the profile"
             setup.policy.remark(Effect.LEFT_OUT, text)
     return scope
 
@@ -144,7 +168,7 @@ def _limits(setup: Setup) -> dict[str, int]:
         if not (given.isdecimal() and len(given) < 7):
             raise flag.error("must be a whole number below 1,000,000")
         if most := int(given):
-            limits["maxEvictionsPerNode"] = min(most, limits.get("maxEvictionsPerNode", most))
+            limits[_PER_NODE] = min(most, limits.get(_PER_NODE, most))
     if "maxEvictions" not in limits:
         most = Limits().max_evictions
         text = f"limits.maxEvictions is {most} a run, where the descheduler had no limit"
@@ -154,9 +178,7 @@ def _limits(setup: Setup) -> dict[str, int]:
 
 
 def _differences(strategies: list[Strategy], shared: Reach) -> list[Note]:
-    if not strategies:
-        return [Note(Effect.LEFT_OUT, "no strategy carries over, so the policy has no goals")]
-    stay = "single replicas and pods of Jobs, gangs or other schedulers stay; see protect.allow"
+    stay = "single replicas, running Jobs, gangs and other schedulers' pods stay; see protect.allow"
     notes = [Note(Effect.NOTE, stay)]
     if shared.min_age is None:
         text = f"pods younger than {Protect().min_pod_age} stay; see protect.minPodAge"
@@ -174,15 +196,16 @@ def _differences(strategies: list[Strategy], shared: Reach) -> list[Note]:
     return notes
 
 
-def _report_failed_pods(strategies: list[Strategy], shared: Reach) -> None:
+def _report_finished_pods(strategies: list[Strategy], shared: Reach) -> None:
     """The descheduler's protections hold in any phase, and these of Trimtab's while a pod runs."""
     lapsed = sorted((shared.also - {"PersistentVolume"}) | ({"LocalStorage"} - shared.allow))
     text = (
-        "retire.failed evicts Failed pods whatever their local storage, budget or replicas"
+        "retire evicts finished pods whatever their local storage or budget"
         + f": {', '.join(lapsed)} will not keep them" * bool(lapsed)
     )
     for each in strategies:
-        if each.wish.settings.get("failed"):
+        entries = each.wish.settings.get("matching", ())
+        if any(phase in FINISHED for entry in entries for phase in entry.get("phases", ())):
             each.place.remark(Effect.WIDER, text)
 
 
@@ -197,10 +220,7 @@ def _report_the_rest(setup: Setup) -> None:
         elif next(flag.unread(), None) or not flag:
             flag.remark(Effect.NOTE, "a flag of the descheduler's process, not of its policy")
     for each, hint in setup.policy.unread():
-        if each.path.endswith(".evictionLimits"):
-            each.remark(Effect.WIDER, "limits hold for all goals; see limits.maxEvictionsPerNode")
-        else:
-            each.remark(Effect.WIDER, f"not known here, so whatever it spared may move{hint}")
+        each.remark(Effect.WIDER, f"not known here, so whatever it spared may move{hint}")
 
 
 def _grouped(notes: list[Note]) -> list[Note]:

@@ -30,6 +30,9 @@ class Reach:
     allow: set[str] = field(default_factory=set)
     also: set[str] = field(default_factory=set)
     min_age: float | None = None
+    priority: int | None = None
+    priority_class: str = ""
+    min_replicas: int = 0
 
     def within(self, args: Field) -> "Reach":
         """Narrowed by a strategy's own filters."""
@@ -69,11 +72,8 @@ def evictor(args: Field) -> Reach:
             reach.also.add(_ADDED[each.text()][1])
     text = "Trimtab protects the claims of all storage classes or of none"
     protections["config"]["PodsWithPVC"].settle(Effect.APPROXIMATE, text)
-    threshold = args["priorityThreshold"]
-    priority(threshold["value"], threshold["name"], reach)
-    if args["minReplicas"] and (fewest := args["minReplicas"].whole()) > 2:
-        text = f"only single replicas stay: workloads of 2 to {fewest - 1} may move"
-        args["minReplicas"].remark(Effect.WIDER, text)
+    threshold, fewest = args["priorityThreshold"], args["minReplicas"]
+    reach = priority(threshold["value"], threshold["name"], reach)
     if args["noEvictionPolicy"].text() not in ("", "Mandatory"):
         text = "pods annotated prefer-no-eviction always stay"
         args["noEvictionPolicy"].remark(Effect.APPROXIMATE, text)
@@ -90,21 +90,25 @@ def evictor(args: Field) -> Reach:
         namespaces=selectors.from_labels(args["namespaceLabelSelector"]),
         pods=selectors.from_labels(args["labelSelector"]),
         min_age=args["minPodAge"].duration() if args["minPodAge"] else None,
+        min_replicas=fewest.whole() if fewest else 0,
     )
 
 
-def priority(value: Field, name: Field, reach: Reach) -> None:
-    lower = [value] if value and value.whole(-(2**31)) < _CRITICAL_PRIORITY else []
-    lower += [name] if name.text() not in ("", *_CRITICAL_CLASSES) else []
-    for each in lower:
-        if "SystemCritical" in reach.allow:
+def priority(value: Field, name: Field, reach: Reach) -> Reach:
+    """Trimtab keeps system-critical pods anyway, so only a lower threshold needs a field."""
+    least = value.whole(-(2**31)) if value else _CRITICAL_PRIORITY
+    title = "" if name.text() in _CRITICAL_CLASSES else name.text()
+    if "SystemCritical" in reach.allow:
+        for each in [value] * (least < _CRITICAL_PRIORITY) + [name] * bool(title):
             each.remark(Effect.LEFT_OUT, "it has no effect where critical pods may be evicted")
-        else:
-            each.remark(
-                Effect.WIDER,
-                "there is no priority threshold: pods at or above it may move; "
-                'annotate them or their namespaces with trimtab.dev/protect: "true"',
-            )
+        return reach
+    if title:
+        text = (
+            "every pod stays while none has that class; protect.priorityThreshold takes its value"
+        )
+        name.remark(Effect.APPROXIMATE, text)
+    lower = least if least < _CRITICAL_PRIORITY else None
+    return replace(reach, priority=lower, priority_class=title)
 
 
 def _choose(source: Field, name: str | None, chosen: set[str]) -> None:

@@ -3,21 +3,14 @@
 The scope is what all strategies share, so within it the most eager setting is the one that acted.
 """
 
-import math
 from typing import Any
 
 from trimtab.kube.descheduler.fields import Effect
 from trimtab.kube.descheduler.strategies import AFFINITY, ANTI_AFFINITY, HARD, SOFT, TAINTS
 from trimtab.kube.descheduler.versions import Strategy
+from trimtab.kube.descheduler.wishes import Settings, duration
 from trimtab.model import names
-
-Settings = dict[str, Any]
-
-
-def duration(length: float) -> str:
-    minutes, rest = divmod(math.ceil(length), 60)
-    parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
-    return "".join(f"{number}{unit}" for number, unit in parts if number) or "0s"
+from trimtab.model.units import seconds
 
 
 def compatible(strategies: list[Strategy]) -> list[Strategy]:
@@ -65,28 +58,28 @@ def _repair(found: list[Strategy]) -> Settings:
 
 
 def _retire(found: list[Strategy], min_age: float) -> Settings:
-    settings: Settings = {}
-    shortest = max(min_age, 1)
-    if ages := _all("maxAge", found):
-        settings["maxAge"] = duration(max(min(ages), shortest))
-    if restarts := _all("maxRestarts", found):
-        settings["maxRestarts"] = min(restarts)
+    """An entry that tests only the age or the restarts is said more shortly."""
+    ages, restarts, matching, shortest = (
+        list[float](),
+        list[int](),
+        list[Settings](),
+        max(min_age, 1),
+    )
     for each in found:
-        if each.wish.settings.get("maxAge", shortest) < shortest:
-            text = f"retire.maxAge is raised to {duration(shortest)}, for protect.minPodAge"
-            each.place.remark(Effect.APPROXIMATE, text)
-        if each.wish.spares > min_age:
-            each.place.remark(
-                Effect.WIDER,
-                f"Failed pods go after protect.minPodAge ({duration(min_age)}), "
-                f"not after minPodLifetimeSeconds ({duration(each.wish.spares)})",
-            )
-    if not (failed := any(_all("failed", found))):
-        text = (
-            "retire.failed is true by default, and false here as no RemoveFailedPods carries over"
-        )
-        found[0].place.remark(Effect.NOTE, text)
-    return settings | {"failed": failed}
+        for entry in each.wish.settings["matching"]:
+            if entry.keys() == {"maxAge"}:
+                ages.append(max(seconds(entry["maxAge"]), shortest))
+                if seconds(entry["maxAge"]) < shortest:
+                    text = f"retire.maxAge is raised to {duration(shortest)}, for protect.minPodAge"
+                    each.place.remark(Effect.APPROXIMATE, text)
+            elif entry.keys() == {"maxRestarts"}:
+                restarts.append(entry["maxRestarts"])
+            elif entry not in matching:
+                matching.append(entry)
+    settings: Settings = {"maxAge": duration(min(ages))} if ages else {}
+    settings |= {"maxRestarts": min(restarts)} if restarts else {}
+    # It is true by default, and would take every Failed pod.
+    return settings | {"failed": False} | ({"matching": matching} if matching else {})
 
 
 def _name_extras(found: list[Strategy], mended: tuple[str, ...], text: str) -> None:

@@ -14,6 +14,7 @@ from trimtab.model.suggestions import suggestion
 
 NAMESPACE_NAME = "kubernetes.io/metadata.name"
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+_OPPOSITE = {"In": "NotIn", "NotIn": "In", "Exists": "DoesNotExist", "DoesNotExist": "Exists"}
 _TERM = re.compile(
     r"\s*(?:!\s*(?P<absent>[\w./-]+)|(?P<key>[\w./-]+)(?:\s*(?P<sign>==?|!=|[<>])\s*"
     r"(?P<value>[\w.-]*+)|\s+(?P<word>in|notin)\s*\((?P<values>[\w.,\s-]*)\))?)\s*(?:,|\Z)"
@@ -99,6 +100,11 @@ def combined(requirements: Iterable[Requirement]) -> tuple[list[Requirement], bo
             possible = False
         result += group
     return result, possible
+
+
+def implies(narrow: Iterable[Requirement], wide: Requirement) -> bool:
+    """Whether nothing can meet these and fail that one."""
+    return not combined([*narrow, Requirement(wide.key, _OPPOSITE[wide.operator], wide.values)])[1]
 
 
 def written(requirements: list[Requirement]) -> dict[str, Any]:

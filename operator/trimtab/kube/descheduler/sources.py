@@ -8,8 +8,8 @@ from typing import Any
 
 from trimtab.kube.descheduler.chart import with_defaults
 from trimtab.kube.descheduler.fields import Effect, Field, Note, word
-from trimtab.kube.descheduler.goals import duration
 from trimtab.kube.descheduler.versions import V1, V2
+from trimtab.kube.descheduler.wishes import duration
 from trimtab.kube.files.documents import yaml_documents
 from trimtab.model.errors import InputError
 
@@ -90,7 +90,7 @@ def _values(given: Field) -> Setup:
 
 def _manifest(policy: Field, runner: Field) -> Setup:
     policy["kind"].take()
-    policy["metadata"].settle(Effect.NOTE, "the new policy is named default")
+    policy["metadata"].settle(Effect.NOTE, "a new policy is named default, or after its profile")
     version = policy["apiVersion"].text() or (V1 if policy["strategies"] else V2)
     given = [_flags(_words(each)) for each in _listed(_at(_pod(runner.value), "containers"))]
     own = next((each for each in given if _POLICY_FLAG in each), given[0] if given else {})

@@ -1,11 +1,14 @@
 """What each of the ten strategies asks for, in the terms of Trimtab's goals."""
 
 import math
+import re
 from collections.abc import Callable, Container
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import replace
 
+from trimtab.kube.descheduler import retiring
 from trimtab.kube.descheduler.fields import Effect, Field
+from trimtab.kube.descheduler.wishes import InexpressibleError, Settings, Wish
+from trimtab.model.cluster.use import MEASURABLE
 from trimtab.model.crd.forms import has_form
 from trimtab.model.suggestions import suggestion
 
@@ -21,21 +24,11 @@ _BALANCING = {
     "HighNodeUtilization",
     "RemovePodsViolatingTopologySpreadConstraint",
 }
+_PLAIN_USE = {
+    "cpu": re.compile("node_cpu_seconds_total|container_cpu_usage|cpu_utili[sz]ation"),
+    "memory": re.compile("node_memory_Mem|container_memory_|memory_utili[sz]ation"),
+}
 _NEVER_MOVED = {"Job", "CronJob", "DaemonSet", "Node"}
-
-
-class InexpressibleError(Exception):
-    """The goal would reach far more pods than the strategy did."""
-
-
-@dataclass(frozen=True)
-class Wish:
-    goal: str
-    settings: dict[str, Any] = field(default_factory=dict)
-    # Of all that the goal mends, the part that the strategy did.
-    covers: tuple[str, ...] = ()
-    # For how many seconds the strategy spared a Failed pod.
-    spares: int = 0
 
 
 def extension_point(strategy: str) -> str:
@@ -80,19 +73,25 @@ def _taints(args: Field) -> Wish:
 
 
 def _low_utilization(args: Field) -> Wish:
-    measured = args["metricsUtilization"]
-    if any(each.value for each in measured.entries().values()):
-        raise InexpressibleError(
-            "metricsUtilization is not converted; write balance.maxUsage for it"
-        )
-    measured.take()
-    deviates = args["useDeviationThresholds"].flag()
+    wish, limit = _balance(args), args["evictionLimits"]["node"]
+    if limit:
+        limit.remark(Effect.APPROXIMATE, "limits.maxEvictionsPerNode holds for all goals")
+    return replace(wish, most_per_node=limit.whole() if limit else None)
+
+
+def _balance(args: Field) -> Wish:
+    measured, deviates = args["metricsUtilization"], args["useDeviationThresholds"].flag()
+    source = measured["source"].text() or "KubernetesMetrics" * measured["metricsServer"].flag()
+    measured["metricsServer"].flag()
+    if source and deviates:
+        raise InexpressibleError("balance holds measured use to a ceiling, and not to a mean")
     unjudged = _unjudged(args) if deviates else set()
     low, high = (_percentages(args[side], unjudged) for side in _SIDES)
     if unjudged and not high:
         raise InexpressibleError("every deviation is 0, which balance cannot hold nodes to")
     if not high:
         raise args["targetThresholds"].error("must name a resource, as in {cpu: 70}")
+    settings = _by_use(measured, source, high) if source else {"maxUtilization": high}
     _number_of_nodes(args)
     if deviates:
         args["thresholds"].remark(
@@ -104,7 +103,31 @@ def _low_utilization(args: Field) -> Wish:
         return Wish("balance", {"maxDeviation": wider})
     text = "balance relieves a node above targetThresholds even if no node is below these"
     args["thresholds"].remark(Effect.WIDER, text)
-    return Wish("balance", {"maxUtilization": high})
+    if not source:
+        measured["prometheus"].settle(Effect.LEFT_OUT, "it has no effect without a source")
+    return Wish("balance", settings)
+
+
+def _by_use(measured: Field, source: str, high: dict[str, int]) -> Settings:
+    query = measured["prometheus"]["query"]
+    if source == "Prometheus":
+        about = [name for name, series in _PLAIN_USE.items() if series.search(query.text())]
+        if len(about) != 1 or list(high) != ["MetricResource"]:
+            raise InexpressibleError(
+                "Trimtab runs no query of yours, and this one is not plainly CPU or memory use; "
+                "write balance.maxUsage for it"
+            )
+        query.remark(Effect.WIDER, f"Trimtab runs its own query, for the pods' {about[0]} use")
+        high = {about[0]: high["MetricResource"]}
+    elif source == "KubernetesMetrics":
+        query.settle(Effect.LEFT_OUT, "it has no effect with this source")
+    else:
+        raise measured["source"].error("must be KubernetesMetrics or Prometheus")
+    text = "balance.maxUsage goes by days of use, not by the last minute; it waits for minHistory"
+    measured.remark(Effect.APPROXIMATE, text)
+    by_use = {name: share for name, share in high.items() if name in MEASURABLE}
+    sides = {"maxUtilization": {n: high[n] for n in high if n not in by_use}, "maxUsage": by_use}
+    return {name: shares for name, shares in sides.items() if shares}
 
 
 def _unjudged(args: Field) -> set[str]:
@@ -125,37 +148,6 @@ def _high_utilization(args: Field) -> Wish:
     text = "pack empties any node whose pods fit elsewhere, not only those below these"
     args["thresholds"].remark(Effect.WIDER, text)
     return Wish("pack")
-
-
-def _restarts(args: Field) -> Wish:
-    _refuse(args, "states")
-    if not args["includingInitContainers"].flag():
-        text = "retire.maxRestarts counts the restarts of init containers too"
-        args["includingInitContainers"].remark(Effect.WIDER, text)
-    # The descheduler evicts at the threshold, and Trimtab above the maximum.
-    return Wish("retire", {"maxRestarts": args["podRestartThreshold"].whole(1) - 1})
-
-
-def _lifetime(args: Field) -> Wish:
-    _refuse(args, "conditions", "exitCodes", "ownerKinds")
-    for name in ("states", "podStatusPhases"):
-        states = set(args[name].texts())
-        if states and "Running" not in states:
-            raise InexpressibleError(f"retire has nothing like {name}, and would take running pods")
-        if states - {"Running"}:
-            args[name].remark(Effect.APPROXIMATE, "retire.maxAge replaces only pods that run")
-    # These two only say where to look for states.
-    args["includingInitContainers"].flag()
-    args["includingEphemeralContainers"].flag()
-    return Wish("retire", {"maxAge": args["maxPodLifeTimeSeconds"].whole()})
-
-
-def _failed(args: Field) -> Wish:
-    _refuse(args, "reasons", "exitCodes")
-    _refuse_owner_kinds(args)
-    args["includingInitContainers"].flag()  # Only says where to look for reasons.
-    lifetime = args["minPodLifetimeSeconds"]
-    return Wish("retire", {"failed": True}, spares=lifetime.whole() if lifetime else 3600)
 
 
 def _refuse(args: Field, *filters: str) -> None:
@@ -204,7 +196,7 @@ STRATEGIES: dict[str, tuple[Callable[[Field], Wish], str | None]] = {
     "RemovePodsViolatingNodeAffinity": (_affinity, None),
     "RemovePodsViolatingNodeTaints": (_taints, None),
     "RemovePodsViolatingTopologySpreadConstraint": (_topology, None),
-    "RemovePodsHavingTooManyRestarts": (_restarts, "podsHavingTooManyRestarts"),
-    "PodLifeTime": (_lifetime, "podLifeTime"),
-    "RemoveFailedPods": (_failed, "failedPods"),
+    "RemovePodsHavingTooManyRestarts": (retiring.restarts, "podsHavingTooManyRestarts"),
+    "PodLifeTime": (retiring.lifetime, "podLifeTime"),
+    "RemoveFailedPods": (retiring.failed, "failedPods"),
 }

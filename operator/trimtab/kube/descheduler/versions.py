@@ -5,12 +5,8 @@ from dataclasses import dataclass
 
 from trimtab.kube.descheduler.evictor import Reach, evictor, flagged, priority
 from trimtab.kube.descheduler.fields import Effect, Field
-from trimtab.kube.descheduler.strategies import (
-    STRATEGIES,
-    InexpressibleError,
-    Wish,
-    extension_point,
-)
+from trimtab.kube.descheduler.strategies import STRATEGIES, extension_point
+from trimtab.kube.descheduler.wishes import InexpressibleError, Wish
 from trimtab.model.suggestions import did_you_mean
 
 V1, V2 = "descheduler/v1alpha1", "descheduler/v1alpha2"
@@ -24,6 +20,7 @@ class Strategy:
     place: Field
     wish: Wish
     reach: Reach
+    profile: Field | None = None
 
 
 def enabled(policy: Field, version: str) -> list[Strategy]:
@@ -47,8 +44,8 @@ def _strategies(policy: Field) -> Iterator[Strategy]:
         if wish := _wish(name, entry, args):
             entry["weight"].settle(Effect.LEFT_OUT, "goals rank in the order listed")
             params["nodeFit"].flag()
-            priority(params["thresholdPriority"], params["thresholdPriorityClassName"], reach)
-            yield Strategy(entry, wish, reach.within(params))
+            threshold = params["thresholdPriority"], params["thresholdPriorityClassName"]
+            yield Strategy(entry, wish, priority(*threshold, reach).within(params))
 
 
 def _profile(profile: Field) -> Iterator[Strategy]:
@@ -62,7 +59,7 @@ def _profile(profile: Field) -> Iterator[Strategy]:
         place = configs.pop(name, mention)
         args = Field(None, f"{place.path}.args", place.notes) if place is mention else place["args"]
         if wish := _wish(name, place, args):
-            yield Strategy(place, wish, reach.within(args))
+            yield Strategy(place, wish, reach.within(args), profile)
     for name, config in configs.items():
         if name in STRATEGIES:
             config.settle(Effect.NOTE, "not enabled")

@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 
+from trimtab.kube.decode.containers import PAUSE
 from trimtab.kube.decode.kinds import DEVICES, FLAVORS, FOR_SIZING, KINDS, POD_GROUPS, QUOTAS, RULES
 from trimtab.kube.decode.rebalance_rules import rebalance_rule
 from trimtab.kube.decode.scheduling_rules import IN_TREE_DRIVERS
@@ -20,6 +21,7 @@ from trimtab.kube.files.snapshot_format import Item, SnapshotHeader
 from trimtab.model import known, names
 from trimtab.model.cluster.claims.expressions import renamed as renamed_expression
 from trimtab.model.cluster.objects import OwnerRef
+from trimtab.model.cluster.pod_state import USUAL_CONDITIONS
 from trimtab.model.cluster.record import Ledger, Record, Spent
 from trimtab.model.cluster.use import MEASURABLE, MeasuredUse
 from trimtab.model.patterns import listed, matches, matches_any
@@ -70,7 +72,7 @@ _KNOWN_NAMES = {"volumes": frozenset(known.MESH_VOLUMES)}
 _KNOWN_NAMES |= dict.fromkeys(_CONTAINERS, frozenset(known.MESH_VOLUMES.values()))
 _KNOWN_NAMES |= dict.fromkeys(("resource", "containerResource"), frozenset(MEASURABLE))
 _CONTAINER_FIELDS = {"container", "containerName"}
-_CONDITIONS = ("Ready", "PodScheduled", "DisruptionTarget", "PodResizePending")
+_CONDITIONS = (*USUAL_CONDITIONS, "DisruptionTarget", "PodResizePending")
 _KNOWN_TEXT = {
     "schedulerName": {names.DEFAULT_SCHEDULER, *known.PACKING_SCHEDULERS},
     "priorityClassName": {"system-node-critical", "system-cluster-critical"},
@@ -199,14 +201,16 @@ class _Renamer:
         if field in _AS_THEY_ARE or not isinstance(value, str | list | tuple | dict):
             return value
         if field == "conditions":
-            value = [each for each in _mappings(value) if each["type"] in _CONDITIONS]
+            return [self.of(each) | self._condition_type(each) for each in _mappings(value)]
         if isinstance(value, list | tuple):
-            return [self.of(each, field * (field != "conditions"), key) for each in value]
+            return [self.of(each, field, key) for each in value]
         if isinstance(value, str):
             if field in ("value", "values"):
                 return self._value(key, value)
             if field in _KEYS:
                 return self._key(value)
+            if field == "image" and value.partition(":")[0] == PAUSE:
+                return value
             return value if value in _KNOWN_TEXT.get(field, ()) else self._name(value)
         if field in _LABELS and all(isinstance(each, str) for each in value.values()):
             return {self._key(name): self._value(name, text) for name, text in value.items()}
@@ -219,6 +223,19 @@ class _Renamer:
             renamed["name"] = value["name"]
         renamed |= {each: self._container(value[each]) for each in _CONTAINER_FIELDS & value.keys()}
         return renamed
+
+    def _condition_type(self, condition: Item) -> Item:
+        name = condition.get("type")
+        return {"type": self._name(name)} if name and name not in _CONDITIONS else {}
+
+    def _pod_filter(self, entry: Item) -> Item:
+        fields = {"reasons": "reason", "namespaces": "", "excludeNamespaces": ""}
+        named = {f: self.of(entry[f], fields[f]) for f in fields.keys() & entry.keys()}
+        conditions = [
+            each | self._condition_type(each) | self.of({"reason": each.get("reason")})
+            for each in entry.get("conditions", ())
+        ]
+        return entry | named | {"conditions": conditions}
 
     def _of_devices(self, value: Any, field: str = "") -> Any:
         """Their fields have the names of others, and mean other things."""
@@ -269,6 +286,8 @@ class _Renamer:
         def settings(goal: Item) -> Item:
             named = (*_KEYS, *_BY_RESOURCE, "root", "nodes", "nodeSelector")
             own = {f: self.of(v, f) if f in named else v for f, v in goal.items()}
+            if matching := own.get("matching"):
+                own["matching"] = list(map(self._pod_filter, matching))
             if prices := own.get("prices"):
                 label, stated = prices["label"], prices["values"]
                 values = {self._value(label, text): price for text, price in stated.items()}
@@ -279,10 +298,12 @@ class _Renamer:
         goals = [{name: settings(own) for name, own in goal.items()} for goal in spec["goals"]]
         protect = spec.get("protect", {})
         volumes = self._disposable(protect.get("disposableVolumes", ()))
+        threshold = self.of(protect.get("priorityClassThreshold"), "priorityClassName")
         renamed = spec | {
             "scope": self.of(spec["scope"]),
             "goals": goals,
-            "protect": protect | {"disposableVolumes": volumes},
+            "protect": protect
+            | {"disposableVolumes": volumes, "priorityClassThreshold": threshold},
             "known": self._known(spec.get("known", {})),
         }
         return policy | {"metadata": self.of(policy["metadata"]), "spec": renamed}

@@ -29,6 +29,7 @@ from trimtab.kube.files.documents import (
     yaml_documents,
 )
 from trimtab.kube.files.folders import Found, PassedOver, files_in, is_object
+from trimtab.kube.files.misplaced import Content, misplaced, misplaced_kinds
 from trimtab.logs import log
 from trimtab.model.cluster.objects import ClusterObject
 from trimtab.model.cluster.record import Record
@@ -144,7 +145,9 @@ class Dump:
         self.policies: list[bytes] = []
         self.trimmed: list[snapshot_format.Item] = []
         with kinds.collector_paused():
-            for path, found in self._files(sources).items():
+            files = self._files(sources)
+            self._is_one_file = len(files) == 1
+            for path, found in files.items():
                 self._read(path, found)
             for key, raws in self._raws.items() if trimming else ():
                 kind = self._kinds[key]
@@ -181,6 +184,8 @@ class Dump:
                 and kinds.HPAS.name not in header.listed,
             )
         if not snapshot.nodes:
+            if self._is_one_file and (other := misplaced_kinds(self._kinds_named, self._name)):
+                raise InputError(f"the dump has no Node: {other}")
             kinds_read = ", ".join(sorted(self._kinds_named)[:10]) or "none"
             raise InputError(
                 f"the dump has no Node (its kinds: {kinds_read}); make one with: {COMMAND}"
@@ -195,7 +200,7 @@ class Dump:
         if self.header:
             raise InputError(f"{self._name} is a second snapshot; give only one")
         self.header = msgspec.json.decode(raw, type=snapshot_format.SnapshotHeader)
-        # What revision 1 lacks only keeps pods in place, and the plan says so of each.
+        # What revisions 1 and 2 lack only keeps pods in place.
         if self.header.revision < 1:
             log.warning(
                 f"{self._name} is from an earlier Trimtab, which left out hostPath volumes, "
@@ -311,7 +316,8 @@ class Dump:
             self._take_header(raw)
             return
         if not name:
-            raise InputError(f"{self._name} holds an object with no kind. {_CUT_SHORT}")
+            other = misplaced([msgspec.json.decode(raw)], self._name, Content.DUMP) if raw else None
+            raise InputError(other or f"{self._name} holds an object with no kind. {_CUT_SHORT}")
         self._kinds_named.add(name)
         kind = self._kinds.get((group, name.removesuffix("List")))
         if kind:

@@ -4,6 +4,7 @@ import msgspec
 
 from trimtab.kube.files import documents
 from trimtab.kube.files.documents import MIB, display_name, read_text
+from trimtab.kube.files.misplaced import Content, misplaced
 from trimtab.kube.files.policies import named_policy
 from trimtab.model.crd.policy import NamedPolicy
 from trimtab.model.errors import InputError
@@ -14,14 +15,16 @@ LARGEST = 256 * MIB
 
 def read_saved_plan(source: str) -> SavedPlan:
     name, text = display_name(source), read_text(source, LARGEST)
+    if documents.is_json(text):
+        given = list(map(msgspec.json.decode, documents.json_documents(text, name)))
+    else:
+        given = documents.yaml_documents(text, name)
     try:
-        if documents.is_json(text):
-            raws = documents.json_documents(text, name)
-            plans = [msgspec.json.decode(raw, type=SavedPlan) for raw in raws]
-        else:
-            plans = [msgspec.convert(e, SavedPlan) for e in documents.yaml_documents(text, name)]
+        plans = [msgspec.convert(each, SavedPlan) for each in given]
     except msgspec.ValidationError as error:
-        raise InputError(f"{name} is no plan from `trimtab plan -o json` ({error})") from None
+        other = misplaced(given, name, Content.SAVED_PLAN)
+        no_plan = f"{name} is no plan from `trimtab plan -o json`"
+        raise InputError(other or f"{no_plan} ({error})") from None
     if len(plans) != 1:
         raise InputError(f"{name} holds {len(plans) or 'no'} plans; it needs one")
     if plans[0].what_if:

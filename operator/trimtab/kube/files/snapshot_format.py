@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from trimtab.kube.decode import schema
-from trimtab.kube.decode.containers import conceal
+from trimtab.kube.decode.containers import conceal, is_idle
 from trimtab.kube.decode.kinds import CUSTOM_OWNERS, FOR_SIZING, KINDS, Kind
 from trimtab.model import known, names
 from trimtab.model.cluster.objects import ClusterObject
@@ -17,7 +17,7 @@ from trimtab.model.crd.policy import API_VERSION
 
 KIND = "Snapshot"
 FORMAT_VERSION = 1
-REVISION = 2
+REVISION = 3
 """It rises when planning comes to read more of the objects."""
 
 Item = dict[str, Any]
@@ -49,6 +49,7 @@ def trimmed(kind: Kind, decoded: Any) -> Item:
         meta = decoded.metadata
         item["metadata"] = {"name": meta.name, "namespace": meta.namespace or "default"}
         return {"apiVersion": API_VERSION, "kind": kind.name, **item}
+    idle = kind.shape is schema.Pod and is_idle(decoded.spec)
     template = item.get("spec", {}).get("template", {})
     for part in (item, template):
         metadata, spec = part.get("metadata", {}), part.get("spec", {})
@@ -58,7 +59,7 @@ def trimmed(kind: Kind, decoded: Any) -> Item:
         if volumes := [each for each in spec.pop("volumes", ()) if each.keys() - {"name"}]:
             spec["volumes"] = volumes
         for container in (*spec.get("containers", ()), *(spec.get("initContainers") or ())):
-            conceal(container, under_custom_owner=part is item and _has_custom_owner(metadata))
+            conceal(container, part is item and _has_custom_owner(metadata), idle)
     if kind.shape in _NAMESPACED or kind in FOR_SIZING:
         item["metadata"].setdefault("namespace", "default")
     version = f"{kind.group}/{(*kind.custom_versions, 'v1')[0]}".lstrip("/")

@@ -24,10 +24,7 @@ from trimtab.model import names
 from trimtab.model.crd.policy import KIND
 from trimtab.model.errors import ForbiddenError
 
-_WANTED = {
-    kinds.PODS: ["status.phase!=Succeeded"],
-    kinds.EVENTS: [f"reason={reason}" for reason in names.SCALE_UP_REASONS],
-}
+_WANTED = {kinds.EVENTS: [f"reason={reason}" for reason in names.SCALE_UP_REASONS]}
 
 
 def capture(api: Api) -> tuple[SnapshotHeader, list[Item]]:

@@ -24,7 +24,14 @@ from trimtab.kube.client.api import (
 from trimtab.kube.decode import kinds
 from trimtab.kube.decode.kinds import Kind
 from trimtab.kube.live.claims import awaits_claims, read_claimed
-from trimtab.kube.live.list_cache import NAMESPACE, NODE, NOT_SUCCEEDED, ListCache, Shelves
+from trimtab.kube.live.list_cache import (
+    NAMESPACE,
+    NODE,
+    NOT_SUCCEEDED,
+    SUCCEEDED,
+    ListCache,
+    Shelves,
+)
 from trimtab.kube.live.rule_store import RULES
 from trimtab.kube.live.view import Listing, WatchedView
 from trimtab.kube.use.meter import Meter
@@ -86,10 +93,12 @@ class LiveCluster:
                 return known[key] if key in known else view.read(kind, fields)
 
             # Pods first: whatever a pod refers to is older than it, and so is in a later list.
-            failed_too = (retire := policy.goal(RetireSettings)) and retire.failed
+            failed_too = (retire := policy.goal(RetireSettings)) and retire.takes("Failed")
             pods = read(kinds.PODS, NOT_SUCCEEDED if failed_too or self._view else _UNFINISHED)
             left_out = ("Succeeded",) if failed_too else ("Succeeded", "Failed")
             pods = [pod for pod in pods if pod.phase not in left_out]
+            if retire and retire.takes("Succeeded"):
+                pods = list({p.uid: p for p in (*pods, *read(kinds.PODS, SUCCEEDED))}.values())
             wanted = [kinds.NODES, kinds.NAMESPACES, kinds.BUDGETS, *kinds.OWNERS]
             wanted += kinds.STORAGE if any(pod.claims or pod.drivers for pod in pods) else ()
             others = [item for kind in wanted for item in read(kind)]

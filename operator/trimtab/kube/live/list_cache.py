@@ -17,7 +17,7 @@ from trimtab.model.errors import ClusterError
 
 _PROGRESS_EVERY = 10_000
 _FEW = 100
-NOT_SUCCEEDED = "status.phase!=Succeeded"
+NOT_SUCCEEDED, SUCCEEDED = "status.phase!=Succeeded", "status.phase=Succeeded"
 NODE, NAMESPACE = "spec.nodeName ", "metadata.namespace "
 """Keys for `PodCache.having` that no label can have."""
 Shelves = Sequence[tuple[str, Sequence[str]]]

@@ -10,7 +10,7 @@ from typing import Any
 from trimtab.kube.client.api import CONNECTIONS, Api
 from trimtab.kube.decode import kinds
 from trimtab.kube.decode.kinds import Kind
-from trimtab.kube.live.list_cache import ListCache, PodCache
+from trimtab.kube.live.list_cache import SUCCEEDED, ListCache, PodCache
 from trimtab.model.errors import ClusterError
 
 _PROMPT_SECONDS = 0.5
@@ -32,12 +32,12 @@ class WatchedView:
         self._stop.set()
 
     def read(self, kind: Kind, fields: str = "") -> list[Any]:
+        shared = self._shared.get(kind) if fields != SUCCEEDED else None
         if (kind, fields) not in self._caches:
-            make = PodCache if kind is kinds.PODS else ListCache
-            own = make(self._api, kind, fieldSelector=fields)
-            self._caches[kind, fields] = self._shared.get(kind, own)
+            make = PodCache if kind is kinds.PODS and fields != SUCCEEDED else ListCache
+            self._caches[kind, fields] = shared or make(self._api, kind, fieldSelector=fields)
         found = (cache := self._caches[kind, fields]).current()
-        if self._period and not (kind.custom_versions or kind in self._shared):
+        if self._period and not (kind.custom_versions or shared):
             cache.follow(self._period, self._stop)
         if isinstance(cache, PodCache):
             self.pods = cache

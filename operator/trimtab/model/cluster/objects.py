@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from trimtab.model import known, names
 from trimtab.model.cluster.claims.objects import ClaimObject
+from trimtab.model.cluster.pod_state import NO_STATE, PodState
 from trimtab.model.cluster.rules import DeviceSelector, Needs, NodeChoice, Rules, Taint
 from trimtab.model.cluster.sizing import ContainerSize, SizingRule
 from trimtab.model.crd.quotas import QuotaSpec
@@ -98,6 +99,11 @@ class Pod(Struct, frozen=True, gc=False):
     ruled_by: tuple[str, ...] = ()
     """In a snapshot, the keys of the RebalanceRules that select it."""
     unready_since: float = 0
+    state: PodState = NO_STATE
+    idle: bool = False
+    """Whether it has a negative priority, and by all appearances runs nothing."""
+    due: str = ""
+    """Under a policy, why an entry of `retire.matching` takes it."""
 
     @property
     def key(self) -> str:
@@ -147,6 +153,14 @@ class Pod(Struct, frozen=True, gc=False):
         """Whether it runs once for its owner, and then ends."""
         ref = self.controller
         return ref is not None and (self.runs_once or ref.runs is known.Runs.TASKS)
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Whether it only keeps room free. Real work runs at a negative priority too."""
+        if self.priority >= 0 or self.controller is None:
+            return False
+        mark = self.annotations.get(names.PLACEHOLDER)
+        return self.idle if mark is None else mark.strip().lower() == "true"
 
     @property
     def may_preempt(self) -> bool:

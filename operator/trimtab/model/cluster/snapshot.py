@@ -29,6 +29,7 @@ from trimtab.model.cluster.objects import (
     StoredQuota,
     Volume,
 )
+from trimtab.model.cluster.pod_state import NO_STATE
 from trimtab.model.cluster.record import Record
 from trimtab.model.cluster.ruled_pods import RuledPods
 from trimtab.model.cluster.rules import Toleration
@@ -82,6 +83,8 @@ class Snapshot:
     rebalance_rules: Mapping[str, RebalanceRule] = field(default_factory=dict)
     counting: Counting = field(default_factory=Counting, compare=False)
     """It has been applied to `nodes` and `pods`."""
+    succeeded: tuple[Pod, ...] = ()
+    """Under a policy, those that it retires are among `failed`."""
 
     @classmethod
     def of(
@@ -122,6 +125,7 @@ class Snapshot:
             sizing_rules=tuple(each for kind in get_args(SizingRule) for each in kinds[kind]),
             rebalance_rules=ruled.rules,
             counting=counting,
+            succeeded=_sorted(pod for pod in kinds[Pod] if pod.phase == "Succeeded"),
         )
 
     def counted(self, pod: Pod) -> Pod:
@@ -155,7 +159,9 @@ class Snapshot:
                 new = self.replacement_for(pod)
             else:
                 new = structs.replace(pod, ready_since=0, gates=())
-            return structs.replace(new, node=node, started=self.now, restarts=0)
+            return structs.replace(
+                new, node=node, started=self.now, restarts=0, state=NO_STATE, due=""
+            )
 
         pods = tuple(moved(pod) if pod.uid in targets else pod for pod in self.pods)
         failed = tuple(pod for pod in self.failed if pod.uid not in targets)
@@ -163,7 +169,8 @@ class Snapshot:
             structs.replace(b, allowed=b.allowed - drawn[b], healthy=b.healthy - drawn[b])
             for b in self.budgets
         )
-        return replace(self, pods=pods, failed=failed, budgets=budgets)
+        succeeded = tuple(pod for pod in self.succeeded if pod.uid not in targets)
+        return replace(self, pods=pods, failed=failed, succeeded=succeeded, budgets=budgets)
 
     def namespace_labels(self, name: str) -> Labels:
         namespace = self.namespaces.get(name)
@@ -206,6 +213,10 @@ class Snapshot:
 
     def users_of(self, claim: PersistentVolumeClaim) -> list[Pod]:
         return self._claim_users.get((claim.namespace, claim.name), [])
+
+    @property
+    def finished(self) -> tuple[Pod, ...]:
+        return (*self.failed, *self.succeeded)
 
     @cached_property
     def pods_by_uid(self) -> Mapping[str, Pod]:

@@ -7,6 +7,7 @@ from msgspec.structs import asdict, astuple
 from trimtab.model import names
 from trimtab.model.crd.label_selector import LabelSelector
 from trimtab.model.crd.quotas import QuotaSpec, QuotaTree
+from trimtab.model.crd.retire import MOST_FILTERS, Phase, PodFilter
 from trimtab.model.crd.section import (
     Count,
     Duration,
@@ -140,12 +141,25 @@ class RetireSettings(Section, frozen=True):
         Count | None, doc("Pods whose containers restarted more often in all are replaced.")
     ] = None
     failed: Annotated[bool, doc("Whether Failed pods are removed.")] = True
+    matching: Annotated[
+        tuple[PodFilter, ...],
+        doc("A pod that passes all the fields of any one entry goes too.", MOST_FILTERS),
+    ] = ()
 
     def __post_init__(self) -> None:
-        if self.max_age is None and self.max_restarts is None and not self.failed:
-            raise ValueError("with failed: false, set maxAge or maxRestarts")
+        if (
+            self.max_age is None
+            and self.max_restarts is None
+            and not (self.failed or self.matching)
+        ):
+            raise ValueError("with failed: false, set maxAge or maxRestarts, or list matching")
         if self.max_age is not None and seconds(self.max_age) < 1:
             raise ValueError("maxAge must be 1s or longer")
+
+    def takes(self, phase: Phase) -> bool:
+        """For a phase in which a pod has ended."""
+        listed = any(phase in each.phases for each in self.matching)
+        return listed or (self.failed and phase == "Failed")
 
 
 class QuotaSettings(Section, frozen=True):
@@ -173,7 +187,7 @@ class QuotaSettings(Section, frozen=True):
 
 
 Leavable = Literal["Job", "Unmanaged", "Trimtab", "Protected"]
-LiftableToDrain = Literal[Liftable, "Rollout", "OutOfScope"]
+LiftableToDrain = Literal[Liftable, "Rollout", "OutOfScope", "Priority", "FewReplicas"]
 
 
 class DrainSettings(Section, frozen=True):
@@ -216,7 +230,8 @@ class GoalEntry(Section, frozen=True, omit_defaults=True):
         MakeRoomSettings | None, doc("Move running pods so that Pending ones can start.")
     ] = None
     retire: Annotated[
-        RetireSettings | None, doc("Replace old or restarting pods, and remove Failed ones.")
+        RetireSettings | None,
+        doc("Replace old, restarting or stuck pods, and remove finished ones."),
     ] = None
     quota: Annotated[
         QuotaSettings | None, doc("Give each team its guaranteed share back from borrowers.")

@@ -22,12 +22,14 @@ from trimtab.model.crd.goals import (
 )
 from trimtab.model.crd.label_selector import LabelSelector
 from trimtab.model.crd.section import (
+    ClassName,
     Count,
     Duration,
     KeyPattern,
     KindPattern,
     Liftable,
     Positive,
+    Priority,
     SchedulerName,
     Section,
     TimeOfDay,
@@ -77,6 +79,14 @@ class Protect(Section, frozen=True):
         tuple[VolumePattern, ...],
         doc("Names of local volumes that a move may discard. * stands for any text.", most=256),
     ] = ()
+    priority_threshold: Annotated[
+        Priority | None, doc("Pods of this priority or a higher one stay.")
+    ] = None
+    priority_class_threshold: Annotated[
+        ClassName | None,
+        doc("The same, by a PriorityClass. While no pod has that class, every pod stays."),
+    ] = None
+    min_replicas: Annotated[Count | None, doc("Workloads with fewer replicas stay.")] = None
 
 
 class Known(Section, frozen=True):

@@ -23,7 +23,7 @@ class Move:
     pod: Pod
     workload: str
     target: str
-    """Empty for a Failed pod, and for a borrower that is displaced."""
+    """Empty for a finished pod, and for a borrower or a placeholder that is displaced."""
     reason: str = ""
     owner: OwnerRef | None = None
     """The topmost controller that is known."""
@@ -45,6 +45,11 @@ class Move:
     @property
     def displaces(self) -> bool:
         return not (self.target or self.pod.finished)
+
+    @property
+    def gives_room_up(self) -> bool:
+        """Whether it displaces a placeholder."""
+        return self.displaces and self.pod.is_placeholder
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,8 @@ class Reason(StrEnum):
     ADDED_TOLERATION = "AddedToleration"
     RULE = "RebalanceRule"
     RESOURCE_CLAIM = "ResourceClaim"
+    PRIORITY = "Priority"
+    FEW_REPLICAS = "FewReplicas"
 
 
 # Controllers and budgets take a moment to notice that a move has ended, or a workload has scaled.

@@ -37,6 +37,12 @@ class Role(Enum):
     """Its pods have no node yet, so they arrive without leaving."""
     FAILED = auto()
     """Its pods leave without arriving."""
+    DISPLACEABLE = auto()
+    """Placeholders that do so too, and give their room up. No goal gains by that alone."""
+
+    @property
+    def only_leaves(self) -> bool:
+        return self in (Role.FAILED, Role.DISPLACEABLE)
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,8 @@ class Extras:
     """If given, the uids of the only pods that may move, besides their like."""
     keep_apart: bool = False
     """Whether, all else being equal, a replacement goes where its workload has the fewest pods."""
+    displaceable: Collection[str] = ()
+    """The uids of the placeholders whose room other pods may take."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +89,7 @@ class Group:
     def occupies_node(self) -> bool:
         """Whether its pods keep a node in use."""
         pod = self.sample
-        return not (pod.belongs_to_node or pod.terminating or self.role is Role.FAILED)
+        return not (pod.belongs_to_node or pod.terminating or self.role.only_leaves)
 
     @cached_property
     def size(self) -> int:
@@ -123,8 +131,10 @@ class EquivalenceIndex:
         known: dict[object, Group] = {}
         last_traits, running = None, Role.RUNNING
         for pod in (*self.placement.pods.values(), *extras.waiting, *extras.failed):
-            if pod.phase == "Failed":
+            if pod.finished:
                 role = Role.FAILED
+            elif pod.uid in extras.displaceable:
+                role = Role.DISPLACEABLE
             elif pod.node:
                 role = Role.EXPIRED if extras.expired and extras.expired(pod) else running
             else:
@@ -155,13 +165,15 @@ class EquivalenceIndex:
     def _new_group(self, pod: Pod, role: Role) -> Group:
         if role is Role.FAILED:  # It takes nothing, and no rule sees it.
             pod = replace(pod, requests={}, rules=Rules(), claims=())
-        replaced = role not in (Role.WAITING, Role.FAILED)
+        elif role is Role.DISPLACEABLE:
+            pod = replace(pod, rules=Rules())
+        replaced = not (role is Role.WAITING or role.only_leaves)
         replacement = self.snapshot.replacement_for(pod) if replaced else pod
         number, workload = len(self.groups), self.snapshot.workload_of(pod)
         replacement_group, family = number + (role is Role.EXPIRED), number - (role is Role.RENEWED)
         group = Group(number, pod, replacement, workload, role, replacement_group, family)
         self.groups.append(group)
-        if role is not Role.FAILED:
+        if not role.only_leaves:
             self._by_labels.add(group, pod.labels)
         return group
 
@@ -178,13 +190,13 @@ class EquivalenceIndex:
 
     @cached_property
     def workloads(self) -> Mapping[Workload, list[Group]]:
-        """The groups of each workload that is not tied to its nodes, without terminating pods.
+        """The groups of each workload, without terminating pods, node agents and placeholders.
 
         Given `Extras.only`, it has just the workloads of those pods: no move concerns the others.
         """
         members = defaultdict(list)
         for group in self.groups:
-            if group.workload and group.occupies_node:
+            if group.workload and group.occupies_node and not group.sample.is_placeholder:
                 members[group.workload].append(group)
         if self.extras.only is None:
             return members
@@ -229,7 +241,7 @@ class EquivalenceIndex:
         now, later = {}, {}
         for group in self.groups:
             amount = group.replacement.asks(resource)
-            if amount and not group.sample.terminating and group.role is not Role.FAILED:
+            if amount and not group.sample.terminating and not group.role.only_leaves:
                 now[group.id], later[group.id] = group.sample.asks(resource), amount
         return now, later
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from trimtab.model import names
 from trimtab.model.cluster.objects import Pod
+from trimtab.model.cluster.pod_state import NO_STATE
 from trimtab.model.cluster.snapshot import Snapshot
 from trimtab.model.cluster.workload import Workload
 from trimtab.model.crd.policy import Policy, Protect
@@ -21,6 +22,7 @@ from trimtab.planning.disruption.rebalance_rules import rule_grounds, surge_mode
 from trimtab.planning.disruption.recreation import Recreation
 from trimtab.planning.disruption.scope import ScopeTest
 from trimtab.planning.disruption.surge import surge_hindrance, surges_under
+from trimtab.planning.disruption.thresholds import Thresholds
 from trimtab.scheduling.volumes import unusable_claim
 
 _CRITICAL_PRIORITY = 2_000_000_000
@@ -46,7 +48,10 @@ class Protection:
         self._most_restarts = policy.most_restarts
         self._back_offs = history.record.active(snapshot.now)
         self._min_age = seconds(policy.protect.min_pod_age)
-        self._scope = ScopeTest(policy.scope, snapshot)
+        self._scope, self._thresholds = (
+            ScopeTest(policy.scope, snapshot),
+            Thresholds(policy.protect, snapshot),
+        )
         waits = (owner.min_ready_seconds for owner in snapshot.owners.values())
         ages = (rule.spec.protect.min_pod_age for rule in snapshot.rebalance_rules.values())
         longest = max(self._min_age, *waits, *map(seconds, filter(None, ages)), 0)
@@ -84,6 +89,7 @@ class Protection:
             node=_ANY_PLAIN_NODE if pod.node in self._plain_nodes else pod.node,
             started=0 if aged else pod.started,
             ready_since=0 if ready else pod.ready_since,
+            state=NO_STATE,
         )
 
     def _grounds(self, pod: Pod) -> Grounds:
@@ -103,6 +109,9 @@ class Protection:
             protect = self._protect_for(pod)
             yield from ((Reason.OPT_OUT, mark) for mark in opt_outs(pod, self._snapshot))
             yield from self._circumstances(pod, workload)
+            for reason, message in self._thresholds.grounds(pod, workload):
+                if not self._is_lifted(reason, pod):
+                    yield reason, message
             yield from self._recreation.owner_grounds(pod, workload)
             if not pod.finished:
                 whole = len(workload.pods) >= workload.replicas
@@ -178,10 +187,11 @@ class Protection:
         if len(budgets) > 1:
             listed = ", ".join(budget.name for budget in budgets)
             yield Reason.SEVERAL_BUDGETS, f"the API server evicts no pod under {listed} at once"
-        # Evicting a pod that keeps crashing takes nothing from its workload.
-        crashing = pod.ready_since is None and self._restarts_too_often(pod)
+        # Evicting a pod that keeps crashing, or is stuck, takes nothing from its workload.
+        crashing = pod.ready_since is None and bool(pod.due or self._restarts_too_often(pod))
         crashing |= pod.node in self._drained and workload.is_broken(pod)
-        for budget in budgets:
+        # The API server consults no budget for a pod that has not started.
+        for budget in () if pod.due and pod.phase == "Pending" else budgets:
             if not budget.current:
                 yield Reason.BUDGET, f"budget {budget.name} has no up-to-date status"
             elif not lets_go(budget, crashing, self._surges(pod)):
@@ -189,6 +199,8 @@ class Protection:
         if not budgets and Reason.WITHOUT_BUDGET in self._protect.also:
             yield Reason.WITHOUT_BUDGET, "it has no budget, and protect.also asks for one"
 
+        if pod.is_placeholder:
+            return
         if crashing:
             if workload.ordered and workload.available < len(workload.pods) - 1:
                 yield Reason.UNAVAILABLE, "another replica is down, so it may not be recreated"
@@ -233,12 +245,12 @@ class Protection:
         if pod.priority >= _CRITICAL_PRIORITY or pod.priority_class in _CRITICAL_CLASSES:
             way_out = _allowing(Reason.SYSTEM_CRITICAL, "restarts add-ons such as DNS")
             yield Reason.SYSTEM_CRITICAL, "it has a system-critical priority", way_out
-        runs = bool(pod.node) and not pod.finished
+        runs = bool(pod.node) and not (pod.finished or pod.is_placeholder)
         # A task is no service to keep up, and has a protection of its own.
         runs &= not (pod.node in self._drained and (pod.is_task or workload.is_broken(pod)))
         if runs and workload.single and not self._surges(pod):
             yield Reason.SINGLE_REPLICA, *self._of_single_replica(pod)
-        if pod.is_task:
+        if pod.is_task and not (pod.finished and pod.due):
             way_out = _allowing(Reason.JOB, "the work starts again")
             yield Reason.JOB, "it runs once, and would lose its work", way_out
         if pod.in_gang:

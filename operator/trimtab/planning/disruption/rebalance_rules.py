@@ -63,7 +63,7 @@ def _objections(rule: RebalanceRule, pod: Pod, snapshot: Snapshot, surging: bool
 def _is_of_kind(
     kind: str, rule: RebalanceRule, pod: Pod, snapshot: Snapshot, surging: bool
 ) -> bool:
-    runs = bool(pod.node) and not pod.finished
+    runs = bool(pod.node) and not (pod.finished or pod.is_placeholder)
     match kind:
         case Reason.LOCAL_STORAGE:  # What this very rule calls disposable is no loss to it.
             own = Protect(disposable_volumes=rule.spec.protect.disposable_volumes)

@@ -9,7 +9,7 @@ from trimtab.scheduling.volumes import claims_of
 
 
 def surges(pod: Pod, snapshot: Snapshot, mode: str) -> bool:
-    if mode == "Never" or pod.ready_since is None or pod.finished:
+    if mode == "Never" or pod.ready_since is None or pod.finished or pod.is_placeholder:
         return False
     if not (workload := snapshot.workload_of(pod)):
         return False

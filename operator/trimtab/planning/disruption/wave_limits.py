@@ -16,7 +16,7 @@ def shares(pod: Pod, snapshot: Snapshot) -> Iterator[tuple[str, int]]:
     for rule in snapshot.rules_for(pod):
         if most := rule.spec.limits.max_in_flight:
             yield str(rule), most
-    if workload:
+    if workload and not pod.is_placeholder:
         several = budgets and not workload.ordered
         yield workload.key, max(1, workload.available - 1) if several else 1
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from trimtab.model.cluster.snapshot import Snapshot
 from trimtab.model.crd.goals import MakeRoomSettings
 from trimtab.planning.constraints.equivalence import EquivalenceIndex
 from trimtab.planning.constraints.types import PlacementCost, Rank, SoftConstraint
@@ -33,4 +34,8 @@ def _prepare(settings: MakeRoomSettings, inputs: Inputs) -> None:
     inputs.refusals |= candidates.refusals
 
 
-GOAL = Goal(make_room, _prepare)
+def _needs_room(snapshot: Snapshot) -> bool:
+    return not all(pod.is_placeholder for pod in snapshot.waiting)
+
+
+GOAL = Goal(make_room, _prepare, needs_room=_needs_room)

@@ -6,7 +6,7 @@ from trimtab.model.cluster.snapshot import Snapshot
 from trimtab.model.cluster.use import HOURS_A_DAY
 from trimtab.model.crd.goals import BalanceSettings, PackSettings
 from trimtab.model.units import seconds
-from trimtab.planning.constraints.equivalence import EquivalenceIndex, Role
+from trimtab.planning.constraints.equivalence import EquivalenceIndex
 from trimtab.planning.constraints.hourly_load import HourlyLoad, HourlyLoadEvaluator
 from trimtab.planning.constraints.types import UNLIMITED, Mask
 from trimtab.planning.diagnosis.move_reasons import Step, move_reason
@@ -38,7 +38,7 @@ def hourly_load(
     assert settings.max_usage
     by_group, least = np.zeros((len(index.groups), HOURS_A_DAY), np.int64), _least_hours(settings)
     for group in index.groups:
-        if not (group.sample.terminating or group.role is Role.FAILED):
+        if not (group.sample.terminating or group.role.only_leaves):
             by_group[group.id] = expected_use(group.sample, index.snapshot, resource, level, least)
     weights = {group: peak for group, peak in enumerate(by_group.max(axis=1).tolist()) if peak}
     requests, sizes = load_of(index, resource), index.allocatable(resource)

@@ -86,6 +86,8 @@ class PendingCandidates:
                 self.pods.append(pod)
 
     def _grounds(self, pod: Pod) -> Grounds:
+        if pod.is_placeholder:
+            yield Reason.SERVED, "it is a placeholder, which waits for an autoscaler"
         if pod.nominated_node:
             yield Reason.SERVED, f"it is nominated for {pod.nominated_node}"
         yield from self._prospects.hindrances(pod)

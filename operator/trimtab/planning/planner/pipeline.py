@@ -1,6 +1,6 @@
 """From a snapshot to a validated plan."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from trimtab.model.cluster.snapshot import Snapshot
@@ -24,6 +24,7 @@ from trimtab.planning.sequencing.validate import total_gain, validate
 from trimtab.planning.sequencing.wave_builder import DraftWave, move_of
 from trimtab.planning.simulation.moves import PodReplacement
 from trimtab.planning.strategies.convergence import settle, settle_unsteered
+from trimtab.planning.strategies.placeholders import serves_other_goals, to_displace
 from trimtab.planning.strategies.steered import best_ordered
 from trimtab.planning.strategies.unsteered import Unsteered
 
@@ -51,7 +52,8 @@ def make_plan(
         return cordon(snapshot, spec, history, under) if cordon else under(snapshot, spec, history)
 
     def under(snapshot: Snapshot, policy: Policy, history: History) -> Plan:
-        return _rebalance(snapshot, policy, history, nominating, progress, deadline)
+        displaceable = to_displace(snapshot, policy, history, nominating, deadline)
+        return _rebalance(snapshot, policy, history, nominating, progress, deadline, displaceable)
 
     if first := next((goal.plan_first for goal, _ in listed(spec) if goal.plan_first), None):
         plan = first(snapshot, spec, history, nominating, deadline, rebalance)
@@ -73,12 +75,14 @@ def _rebalance(
     steered: bool,
     progress: Progress,
     deadline: Deadline,
+    displaceable: Collection[str] = (),
 ) -> Plan:
-    had, problem = deadline.remaining, Problem.of(snapshot, policy, history)
+    had = deadline.remaining
+    problem = Problem.of(snapshot, policy, history, displaceable=displaceable)
     per_pod = (had - deadline.remaining) / max(1, len(snapshot.pods))
     for goal, _ in listed(policy):
         if goal.nodes_to_open and (opened := goal.nodes_to_open(problem, deadline)):
-            problem = Problem.of(snapshot, policy, history, opened)
+            problem = Problem.of(snapshot, policy, history, opened, displaceable=displaceable)
     search = Search(problem, deadline, progress)
     state, as_good = search.state, {}
     deadline.kept_back = lambda: per_pod * (len(snapshot.pods) / 2 + _MOVE_COST * state.moves)
@@ -86,6 +90,8 @@ def _rebalance(
     unordered = extended = False
     if steered:
         order, unordered = best_ordered(search, deadline)
+        if serves_other_goals(state):
+            return _rebalance(snapshot, policy, history, steered, progress, deadline)
         unsettled, extended = settle(search, order, policy, history, deadline)
     else:
         unsteered = Unsteered(search, deadline, tainting)

@@ -51,4 +51,5 @@ def problem_for(
     only: Collection[str] | None = None,
 ) -> Problem:
     opened = {move.target for wave in waves for move in wave.moves}
-    return Problem.of(snapshot, policy, history, opened, only)
+    displaced = {move.pod.uid for wave in waves for move in wave.moves if move.gives_room_up}
+    return Problem.of(snapshot, policy, history, opened, only, displaced)

@@ -62,7 +62,7 @@ def landing_violations(wave: Wave, snapshot: Snapshot) -> Iterator[Violation]:
 
 
 def _waves_of(saved: SavedPlan, snapshot: Snapshot) -> list[Wave]:
-    pods = {pod.key: pod for pod in (*snapshot.failed, *snapshot.pods)}
+    pods = {pod.key: pod for pod in (*snapshot.finished, *snapshot.pods)}
     details = {each.wave: each for each in saved.waves}
     moves, starts = defaultdict[int, list[Move]](list), defaultdict[int, list[Start]](list)
     for each in saved.moves:

@@ -26,6 +26,7 @@ from trimtab.planning.constraints.types import (
     Partition,
     Rank,
     SoftConstraint,
+    by_key,
 )
 from trimtab.planning.disruption.eviction_limits import EvictionLimits
 from trimtab.planning.disruption.health import unhealthy_nodes_reason
@@ -77,12 +78,13 @@ class Problem:
         history: History,
         opened: Collection[str] = (),
         only: Collection[str] | None = None,
+        displaceable: Collection[str] = (),
     ) -> "Problem":
         """`opened` are empty nodes that count as being in use.
 
         Given `only` some uids, no pods may move but those and their like, which is quicker.
         """
-        extras = Extras(filled=history.filled, only=only)
+        extras = Extras(filled=history.filled, only=only, displaceable=displaceable)
         inputs = Inputs(policy, history, opened, Placement(snapshot), extras)
         for goal, settings in listed(policy):
             if goal.prepare:
@@ -209,6 +211,12 @@ class Problem:
         return residents
 
     @cached_property
+    def placeholders(self) -> Mapping[int, list[int]]:
+        """By node, the groups that can be displaced from it."""
+        groups = (g for g in self.movable if self.index.groups[g].role is Role.DISPLACEABLE)
+        return dict(by_key((node, group) for group in groups for node in self.movable[group]))
+
+    @cached_property
     def ranks(self) -> list[Rank]:
         return [rank for _, ranks in self.goals for rank in ranks]
 
@@ -307,7 +315,7 @@ class Problem:
                 # In place, both copies must fit.
                 elsewhere = self.index.per_node({found.family: 1}) == 0
                 limits.append(elsewhere | fits(needs, self.capacity.room))
-            arrives = found.role not in (Role.EXPIRED, Role.FAILED)
+            arrives = not (found.role is Role.EXPIRED or found.role.only_leaves)
             if (signature := (arrives, needs.tobytes(), *map(id, limits))) not in known:
                 possible = fits(needs, self.most_room) & arrives
                 known[signature] = reduce(np.logical_and, limits, possible)

@@ -58,6 +58,8 @@ class Goal:
     """If so, it also stands down behind a goal that does, which alone kept it in check."""
     cordon: Callable[[Snapshot, Policy, History, PolicyPlanner], Plan] | None = None
     """Tries plans to choose the nodes to cordon, and gives the plan for its choice."""
+    needs_room: Callable[[Snapshot], bool] | None = None
+    """Whether it has pods to place now that may take the room of placeholders."""
 
     def __call__(self, settings: Any, index: EquivalenceIndex) -> Iterable[Rank]:
         return self.ranks(settings, index)

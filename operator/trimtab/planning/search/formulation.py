@@ -9,7 +9,6 @@ from itertools import groupby
 import numpy as np
 
 from trimtab.planning.constraints.domain_counts import DomainCountEvaluator
-from trimtab.planning.constraints.equivalence import Role
 from trimtab.planning.constraints.hard import HardConstraint
 from trimtab.planning.constraints.types import OUTSIDE, DomainCount, Partition, SoftConstraint
 from trimtab.planning.disruption.eviction_limits import Cap
@@ -133,7 +132,7 @@ class Formulation:
                 self.program.require(terms, at_most=len(waiting) - placed_elsewhere)
             elif family in self._shrinking:
                 self.program.require(terms, at_most=inside[family])
-            elif groups[family].role is not Role.FAILED:
+            elif not groups[family].role.only_leaves:
                 self.program.require(terms, inside[family], inside[family])
 
     def _most_arrivals(self, group: int) -> list[int]:

@@ -9,7 +9,6 @@ from itertools import accumulate, pairwise, repeat, zip_longest
 import numpy as np
 
 from trimtab.planning.constraints.domain_counts import DomainCountEvaluator
-from trimtab.planning.constraints.equivalence import Role
 from trimtab.planning.constraints.evaluator import Evaluator
 from trimtab.planning.constraints.evaluators import (
     AffinityEvaluator,
@@ -118,7 +117,7 @@ def _of_counts(evaluator: DomainCountEvaluator, problem: Problem, groups: list[i
 def _of_costs(evaluator: PlacementCostEvaluator, problem: Problem, groups: list[int]) -> list[int]:
     found, weights, charges = [], evaluator.measure.weights, evaluator.measure.charges
     for group in map(problem.index.groups.__getitem__, groups):
-        open_nodes, failed = problem.replacement_nodes(group.id), group.role is Role.FAILED
+        open_nodes, failed = problem.replacement_nodes(group.id), group.role.only_leaves
         if failed or open_nodes.any():
             charged = not failed and group.replacement_group in weights
             least = charges[open_nodes].min() if charged else 0

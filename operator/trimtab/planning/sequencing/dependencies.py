@@ -34,7 +34,7 @@ class Dependencies:
             return [wave]
         parts: list[list[Move]] = []
         for move in wave.moves:
-            tied = [part for part in parts if any(self._tie(move, other) for other in part)]
+            tied = [part for part in parts if any(self._goes_with(move, o) for o in part)]
             joined = sorted([*(m for part in tied for m in part), move], key=wave.moves.index)
             parts = [*(part for part in parts if part not in tied), joined]
         return [replace(wave, moves=tuple(part), gain=(), empties=()) for part in parts]
@@ -43,11 +43,19 @@ class Dependencies:
         """What the move needs of one that comes before it, if anything."""
         if move.target and move.target == earlier.source and self._is_crowded(move.target):
             return f"the room of {earlier.pod.key}"
+        # The replacement of a placeholder that only has to leave would take others' room.
+        if move.gives_room_up and earlier.target and move.source not in self._arrivals:
+            return f"{earlier.pod.key} to have its place"
         return self._tie(move, earlier)
 
     def share(self, move: Move, other: Move) -> bool:
         """Whether both draw on one workload or one budget."""
         return not self._shares[move.pod.uid].isdisjoint(self._shares[other.pod.uid])
+
+    def _goes_with(self, move: Move, other: Move) -> bool:
+        pairs = (move, other), (other, move)
+        makes_way = any(one.gives_room_up and one.source == two.target for one, two in pairs)
+        return makes_way or bool(self._tie(move, other))
 
     def _tie(self, move: Move, other: Move) -> str | None:
         if self.share(move, other):

@@ -148,7 +148,7 @@ class _ProblemValidator(Validator):
     def _objections_to(self, move: Move, pod: Pod) -> Iterable[str]:
         if move.target == move.source and self._index.group_of[pod.uid].role is not Role.EXPIRED:
             yield f"{pod.key} would stay on {move.source}"
-        if pod.finished == bool(move.target):
+        if (pod.finished or (move.displaces and pod.is_placeholder)) == bool(move.target):
             yield f"{pod.key} {'gets no replacement' if pod.finished else 'has no target'}"
 
 
@@ -184,6 +184,7 @@ def limit_violations(limits: EvictionLimits, moves: Sequence[Move]) -> Iterator[
 def wave_limit_violations(
     snapshot: Snapshot, most: int, wave: Sequence[PodReplacement], whole_gangs: bool = False
 ) -> Iterator[Violation]:
+    wave = [each for each in wave if not each.gives_room_up] if not whole_gangs else wave
     if len(wave) > most:
         yield Violation(f"a wave of {len(wave)} is more than limits.maxInFlight")
     running = [each.old for each in wave if each.old.node and not each.old.finished]
@@ -201,7 +202,7 @@ def wave_limit_violations(
     down = Counter(map(snapshot.workload_of, pods))
     for old in pods:
         workload = snapshot.workload_of(old)
-        if workload and down[workload] > 1:
+        if workload and down[workload] > 1 and not old.is_placeholder:
             if workload.ordered or not snapshot.budgets_for(old):
                 yield Violation(f"{workload.key} may lose only one replica at a time")
             elif down[workload] >= workload.available:

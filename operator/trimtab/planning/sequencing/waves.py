@@ -4,6 +4,7 @@ import heapq
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -47,6 +48,8 @@ class _Sequencer:
         self._targets: dict[int, list[int]] = defaultdict(list)
         self._nodes: dict[int, set[int]] = defaultdict(set)
         self._starts: list[Start] = []
+        self._placeholders: dict[int, list[Pod]] = defaultdict(list)
+        """By node, those that have yet to be displaced."""
         self._turn: dict[str, int] = {}
         self._collect(state)
         if rng:
@@ -55,9 +58,8 @@ class _Sequencer:
                 rng.shuffle(self._targets[group])
         # The room that each node would have if all its arrivals came and none of its pods left.
         self._slack = state.room.copy()
-        for group, pods in self._victims.items():
-            for pod in pods:
-                self._slack[:, self._node(pod)] -= self._problem.capacity.frees[group]
+        for pod in chain(*self._victims.values(), *self._placeholders.values()):
+            self._slack[:, self._node(pod)] -= self._problem.capacity.frees[self._group(pod)]
         self._crowded = set((self._slack < 0).nonzero()[1].tolist())
         self._simulations = 0
 
@@ -70,6 +72,8 @@ class _Sequencer:
                 queue = waiting.setdefault(group.id, iter(group.waiting))
                 name = self._index.nodes[node].name
                 self._starts += (Start(next(queue), group.title, name) for _ in range(delta))
+            elif group.role is Role.DISPLACEABLE:
+                self._placeholders[node] += state.victims(group.id, node)
             else:
                 targets = [NOWHERE] * -delta if group.role is Role.FAILED else [node] * delta
                 self._victims[group.family] += state.victims(group.id, node)
@@ -93,10 +97,22 @@ class _Sequencer:
                 break
             self._note_room(builder.open)
             builder.close(swap, self._started)
+        self._displace_the_rest()
         # A group's other moves count too: which pod took which target is part of being stuck.
         left = (self._nodes[group] for group, pods in self._victims.items() if pods)
         unstarted = (self._nodes[self._group(each.pod)] for each in self._starts)
         return Order(builder.waves, frozenset().union(*left, *unstarted))
+
+    def _displace_the_rest(self) -> None:
+        """Last, or their replacements would take room that the moves count on."""
+        builder = self._builder
+        for _, pods in sorted(self._placeholders.items()):
+            if builder.open and not builder.has_room(len(pods)):
+                builder.close(starts=self._started)
+            for pod in pods:
+                builder.add(self._replacement(pod, NOWHERE))
+        if builder.open:
+            builder.close(starts=self._started)
 
     def _started(self) -> tuple[Start, ...]:
         started = tuple(each for each in self._starts if not self._builder.cluster.start([each]))
@@ -162,16 +178,37 @@ class _Sequencer:
                 if not (self._entangled(pod) or pod.claims or target in self._crowded):
                     builder.add(move)
                     return move
-                if builder.try_add(move, self._related(move)):
+                if builder.try_add(move, self._related(move)) or self._displaces_for(move):
                     return move
         return None
+
+    def _displaces_for(self, move: PodReplacement) -> bool:
+        """Adds the move with the fewest placeholders that it needs gone, if any will do."""
+        builder, there = self._builder, self._placeholders.get(self._node(move.new))
+        if not (there and builder.has_room() and builder.allows(move.old)):
+            return False
+        together, needed = (
+            [*self._related(move), move],
+            [self._replacement(p, NOWHERE) for p in there],
+        )
+        if simulate_wave(self._placement, together + needed, swap=False):
+            return False
+        for each in list(needed):
+            fewer = [other for other in needed if other is not each]
+            needed = needed if simulate_wave(self._placement, together + fewer, False) else fewer
+        for each in (move, *needed):
+            builder.add(each)
+        for each in needed:
+            there.remove(each.old)
+        return True
 
     def _related(self, move: PodReplacement) -> list[PodReplacement]:
         """The moves of the open wave that bear on this one, directly or through others."""
         related, others = [move], list(self._builder.open)
         for known in related:  # It grows as it is walked.
             for other in list(others):
-                if other.new.node == known.new.node or self._linked(known.old, other.old):
+                at = other.old.node if other.gives_room_up else other.new.node
+                if at == known.new.node or self._linked(known.old, other.old):
                     related.append(other)
                     others = [each for each in others if each is not other]
         apart = set(map(id, others))

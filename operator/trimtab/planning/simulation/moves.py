@@ -24,6 +24,11 @@ class PodReplacement(NamedTuple):
         return cls(pod, replace(new, uid=f"{pod.uid}/replacement", node=target), surge)
 
     @property
+    def gives_room_up(self) -> bool:
+        """Whether a placeholder is displaced."""
+        return self.old.is_placeholder and not (self.new.node or self.old.finished)
+
+    @property
     def surged(self) -> Pod:
         """The old pod while it waits for its replacement."""
         labels = {key: text for key, text in self.old.labels.items() if key != names.TEMPLATE_HASH}
@@ -45,11 +50,13 @@ def simulate_wave(
     """The first replacement that would not be placed. The placement is left as it was.
 
     Outside a swap, each must fit whether or not the wave's other pods have finished terminating.
+    Only placeholders count as gone, since the replacements wait for those with a nomination.
     """
+    making_way = [e.old for e in wave if e.gives_room_up and e.old.uid in placement.pods]
     if not (wave := [each for each in wave if each.new.node]):
         return None
     surged = [each.surged for each in wave if each.surge]
-    with placement.changed(without=[each.old for each in wave], plus=surged):
+    with placement.changed(without=[*(each.old for each in wave), *making_way], plus=surged):
         if swap:
             return _place(placement, wave, []) or _contested(placement, wave)
         if len(wave) == 1:

@@ -111,7 +111,7 @@ class Unsteered:
         undo = state.assign({(group.id, source): state.delta(group.id, source) - 1})
         # A pod that is only being renewed may stay where it is.
         shunned |= {pod.node} if self._tainting and group.role is Role.RUNNING else set()
-        target = "" if pod.finished else self._landing(pod, aim, shunned)
+        target = "" if group.role.only_leaves else self._landing(pod, aim, shunned)
         if target:
             cell = group.replacement_group, index.node_index[target]
             undo = {**state.assign({cell: state.delta(*cell) + 1}), **undo}

@@ -1,13 +1,12 @@
 """A DeschedulerPolicy becomes a RebalancePolicy, and nothing is lost or widened silently."""
 
-import itertools
 import random
 
 import pytest
 import yaml
 
 from support.command import ROOT, trimtab
-from support.descheduler import NAMESPACES, policy, profile, random_policy
+from support.descheduler import policy, profile, random_policy
 from trimtab.kube.descheduler.conversion import convert_documents
 from trimtab.kube.descheduler.fields import Effect
 from trimtab.kube.descheduler.selectors import NAMESPACE_NAME
@@ -16,6 +15,10 @@ from trimtab.kube.files.policies import parse_policy
 from trimtab.model.errors import InputError
 
 LIFETIME = {"PodLifeTime": {"maxPodLifeTimeSeconds": 900}}
+BY_QUERY = {
+    "targetThresholds": {"MetricResource": 70},
+    "metricsUtilization": {"source": "Prometheus", "prometheus": {"query": "my_pressure"}},
+}
 MOUNT = {"configMap": {"name": "d"}}
 FLAGS = ["--policy-config-file", "/policy.yaml", "--node-selector", "a=b"]
 
@@ -63,47 +66,12 @@ def test_a_value_of_the_wrong_type_never_crashes(seed):
         parent[key] = kept
 
 
-@pytest.mark.parametrize("seed", range(200))
-def test_the_scope_holds_no_pod_that_a_strategy_spared(seed):
-    document = random_policy(random.Random(seed))
-    result = parse_policy(yaml.safe_load(convert_documents([document]).text()))
-    left_out = places(document, Effect.LEFT_OUT)
-    kept = [
-        (each["pluginConfig"][0]["args"], config["args"])
-        for i, each in enumerate(document["profiles"])
-        for j, config in enumerate(each["pluginConfig"])
-        if j and f"profiles[{i}].pluginConfig[{j}]" not in left_out
-    ]
-
-    for name, tier in itertools.product(NAMESPACES, ["y", "1e3", "other"]):
-        theirs = all(
-            name in args.get("namespaces", {}).get("include", NAMESPACES)
-            and name not in args.get("namespaces", {}).get("exclude", [])
-            and args.get("labelSelector", {}).get("matchLabels") in (None, {"tier": tier})
-            for _, args in kept
-        )
-        assert theirs == (
-            result.scope.namespace_selector.selector().matches(
-                {"kubernetes.io/metadata.name": name}
-            )
-            and result.scope.pod_selector.selector().matches({"tier": tier})
-        )
-    assert bool(result.protect.allow) == all(e["evictLocalStoragePods"] for e, _ in kept)
-    assert bool(result.protect.also) == any(e["ignorePvcPods"] for e, _ in kept)
-
-
 @pytest.mark.parametrize(
     ("name", "args", "goal"),
     [
         ("HighNodeUtilization", {"thresholds": {"cpu": 20}}, {"pack": {}}),
         ("RemovePodsViolatingInterPodAntiAffinity", {}, {"repair": {"podAffinity": False}}),
         ("RemovePodsViolatingTopologySpreadConstraint", {}, {"spread": {"topologyKeys": []}}),
-        ("RemoveFailedPods", {}, {"retire": {"failed": True}}),
-        (
-            "RemovePodsHavingTooManyRestarts",
-            {"podRestartThreshold": 5},
-            {"retire": {"maxRestarts": 4, "failed": False}},
-        ),
     ],
 )
 def test_a_goal_that_does_more_than_its_strategy_says_so(name, args, goal):
@@ -116,27 +84,33 @@ def test_a_goal_that_does_more_than_its_strategy_says_so(name, args, goal):
 @pytest.mark.parametrize(
     ("name", "args"),
     [
-        ("PodLifeTime", {"maxPodLifeTimeSeconds": 600, "states": ["Pending"]}),
-        ("RemoveFailedPods", {"reasons": ["OutOfcpu"]}),
+        ("PodLifeTime", {"states": ["Running"]}),
         ("RemoveDuplicates", {"excludeOwnerKinds": ["StatefulSet"]}),
         ("RemovePodsViolatingNodeTaints", {"includedTaints": ["a"]}),
-        ("LowNodeUtilization", {"metricsUtilization": {"source": "Prometheus"}}),
+        ("LowNodeUtilization", BY_QUERY),
         ("RemoveDupes", {}),
     ],
 )
 def test_a_strategy_that_cannot_be_held_to_its_filter_is_left_out(name, args):
-    document = policy(profile({name: args}))
+    document = policy(profile({name: args, "HighNodeUtilization": {}}))
 
-    assert spec(document)["goals"] == []
+    assert spec(document)["goals"] == [{"pack": {}}]
     assert places(document, Effect.LEFT_OUT) == ["profiles[0].pluginConfig[1]"]
 
 
-def test_a_priority_threshold_is_warned_of():
-    document = policy(profile({"RemoveDuplicates": {}}, {"priorityThreshold": {"value": 0}}))
+def test_a_conversion_that_leaves_no_goal_is_an_error_that_says_why():
+    document = policy(profile({"RemovePodsViolatingNodeTaints": {"includedTaints": ["a"]}}))
 
-    assert "profiles[0].pluginConfig[0].args.priorityThreshold.value" in places(
-        document, Effect.WIDER
-    )
+    done = trimtab("convert", "-", stdin=yaml.dump(document).encode())
+
+    assert (done.status, done.out) == (2, "")
+    assert "no goal, because profiles[0].pluginConfig[1]: " in done.error
+    assert "no filter like includedTaints" in done.error
+
+
+def test_a_policy_with_nothing_enabled_is_an_error_too():
+    with pytest.raises(InputError, match="no goal, because no strategy is enabled"):
+        spec(policy(profile({})))
 
 
 def test_rendered_manifests_give_the_schedule_and_flags():
@@ -183,7 +157,7 @@ def test_a_file_without_a_policy_is_bad_input():
     done = trimtab("convert", ROOT / "examples/policy.yaml")
 
     assert (done.status, done.out) == (2, "")
-    assert "holds no DeschedulerPolicy" in done.error
+    assert "holds a RebalancePolicy; try: trimtab plan --policy" in done.error
 
 
 def warnings(*documents):
@@ -220,12 +194,12 @@ def test_older_flags_lift_nothing_beside_pod_protections():
     assert spec(document)["protect"] == {
         "minPodAge": "5m",
         "also": ["PersistentVolume", "ResourceClaim", "WithoutBudget"],
+        "priorityThreshold": 10,
     }
     assert places(document, Effect.LEFT_OUT) == [
         f"{args}.evictLocalStoragePods",
         f"{args}.evictSystemCriticalPods",
     ]
-    assert "no priority threshold" in warnings(document)
 
 
 def test_older_flags_hold_beside_empty_pod_protections():
@@ -248,11 +222,13 @@ def test_protections_that_lapse_for_failed_pods_are_named():
     assert ": LocalStorage will not keep them" in warnings(
         policy(profile(failed, {"ignorePvcPods": True}))
     )
-    assert "Failed" not in warnings(policy(profile(LIFETIME, {"ignorePvcPods": True})))
+    assert "finished" not in warnings(policy(profile({"RemoveDuplicates": {}})))
 
 
 def test_failed_pods_were_spared_for_an_hour_in_v1alpha1_too():
-    assert "minPodLifetimeSeconds (1h)" in warnings(old_policy(RemoveFailedPods={"enabled": True}))
+    (goal,) = spec(old_policy(RemoveFailedPods={"enabled": True}))["goals"]
+
+    assert goal["retire"]["matching"] == [{"phases": ["Failed"], "maxAge": "1h"}]
 
 
 def test_goals_that_have_all_their_strategies_still_say_what_else_they_move():
@@ -289,9 +265,9 @@ def test_the_settings_of_a_misspelt_evictor_are_not_lost_quietly():
 )
 def test_a_deviation_of_zero_does_not_become_the_strictest(shares, goals):
     args = {"useDeviationThresholds": True, "thresholds": shares, "targetThresholds": shares}
-    document = policy(profile({"LowNodeUtilization": args}))
+    document = policy(profile({"LowNodeUtilization": args} | LIFETIME))
 
-    assert spec(document)["goals"] == goals
+    assert spec(document)["goals"][:-1] == goals
     assert any(each.endswith("thresholds.memory") for each in places(document, Effect.LEFT_OUT))
 
 

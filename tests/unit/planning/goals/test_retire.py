@@ -89,3 +89,99 @@ def test_a_failed_pod_with_a_claim_stays_if_the_policy_protects_those():
     assert plan(items, goals=retire()).moves
     made = plan(items, goals=retire(), protect={"also": ["PersistentVolume"]})
     assert (made.moves, reasons(made, "dead-db")) == ([], {"PersistentVolume"})
+
+
+def matching(*entries):
+    return retire(failed=False, matching=list(entries))
+
+
+def evicted(items, *entries, **spec):
+    return {
+        move.pod.name: move.reason for move in plan(items, goals=matching(*entries), **spec).moves
+    }
+
+
+def waiting_for(pod, reason, containers="containerStatuses"):
+    pod["status"] |= {"phase": "Pending", "conditions": []}
+    pod["status"][containers] = [{"name": "main", "state": {"waiting": {"reason": reason}}}]
+
+
+def ended(items, phase="Failed", code=1, **status):
+    pod = named(items, "dead-web")
+    state = {"terminated": {"reason": "Error", "exitCode": code}}
+    pod["status"] |= {"phase": phase, "containerStatuses": [{"state": state}], **status}
+    return items
+
+
+def test_a_pod_that_is_stuck_is_replaced_though_its_budget_has_nothing_to_spare():
+    items = objects(node("a"), App("web", {"a": 2}, budget={"minAvailable": 2}))
+    waiting_for(named(items, "web-0"), "ImagePullBackOff")
+
+    assert evicted(items, {"reasons": ["ImagePullBackOff"], "maxAge": "1h"}) == {
+        "web-0": "retire: ImagePullBackOff, older than 1h"
+    }
+    assert not evicted(items, {"reasons": ["ImagePullBackOff"], "maxAge": "25h"})
+    assert not evicted(items, {"reasons": ["ErrImagePull"]})
+
+
+def test_init_containers_count_unless_the_entry_says_otherwise():
+    items = objects(node("a"), App("web", {"a": 2}))
+    waiting_for(named(items, "web-0"), "CrashLoopBackOff", "initContainerStatuses")
+    entry = {"reasons": ["CrashLoopBackOff"]}
+
+    assert list(evicted(items, entry)) == ["web-0"]
+    assert not evicted(items, entry | {"initContainers": False})
+
+
+@pytest.mark.parametrize(
+    ("entry", "is_due"),
+    [
+        ({}, True),
+        ({"reasons": ["OutOfcpu"]}, True),
+        ({"reasons": ["Error"], "exitCodes": [1, 2]}, True),
+        ({"reasons": ["Error"], "exitCodes": [2]}, False),
+        ({"ownerKinds": ["ReplicaSet"]}, True),
+        ({"ownerKinds": ["Job"]}, False),
+        ({"excludeOwnerKinds": ["ReplicaSet"]}, False),
+        ({"namespaces": ["other"]}, False),
+        ({"excludeNamespaces": ["default"]}, False),
+        ({"maxRestarts": 0}, False),
+    ],
+)
+def test_a_failed_pod_goes_only_if_it_passes_every_field(entry, is_due):
+    items = ended(with_failed(App("web", {"a": 2})), reason="OutOfcpu")
+
+    assert list(evicted(items, {"phases": ["Failed"]} | entry)) == ["dead-web"] * is_due
+
+
+def test_a_finished_pod_is_taken_only_by_an_entry_that_lists_its_phase():
+    items = ended(with_failed(App("web", {"a": 2})), "Succeeded", 0)
+
+    assert not evicted(items, {"exitCodes": [0]}, {"phases": ["Failed"]})
+    assert not plan(items, goals=retire()).moves
+    assert evicted(items, {"phases": ["Succeeded"]}) == {"dead-web": "retire: it is Succeeded"}
+
+
+def test_the_succeeded_pod_of_a_job_goes_once_its_condition_is_old_enough():
+    done = {"type": "Initialized", "status": "True", "reason": "PodCompleted"}
+    conditions = [done | {"lastTransitionTime": "2026-01-01T20:00:00Z"}]
+    items = ended(with_failed(App("web", {"a": 1}, kind="Job")), "Succeeded", conditions=conditions)
+
+    def after(length):
+        wanted = {"reason": "PodCompleted", "status": "True", "unchangedFor": length}
+        return list(evicted(items, {"phases": ["Succeeded"], "conditions": [wanted]}))
+
+    assert (after("4h"), after("4h1s")) == (["dead-web"], [])
+
+
+def test_a_running_job_stays_though_an_entry_takes_it():
+    items = objects(node("a"), App("batch", {"a": 2}, kind="Job"))
+
+    assert reasons(plan(items, goals=matching({"maxAge": "1h"})), "batch-0") == {"Job"}
+
+
+def test_the_usual_conditions_of_a_ready_pod_date_from_when_it_turned_ready():
+    items, ready = objects(node("a"), App("web", {"a": 2})), {"type": "ContainersReady"}
+
+    assert len(evicted(items, {"conditions": [ready | {"unchangedFor": "24h"}]})) == 2
+    assert not evicted(items, {"conditions": [ready | {"unchangedFor": "25h"}]})

@@ -11,7 +11,7 @@ from trimtab.model.cluster.snapshot import Snapshot
 from trimtab.model.crd.goals import DrainSettings
 from trimtab.model.crd.policy import Policy
 from trimtab.model.results.plan import Plan
-from trimtab.planning.constraints.equivalence import EquivalenceIndex
+from trimtab.planning.constraints.equivalence import EquivalenceIndex, Role
 from trimtab.planning.constraints.types import PlacementCost, Rank, SoftConstraint, by_key
 from trimtab.planning.disruption.history import History
 from trimtab.planning.goals.drain.cordons import Cordoning
@@ -33,16 +33,17 @@ def _off(
     nodes: set[str], counts: Callable[[int], bool], why: str, index: EquivalenceIndex
 ) -> list[SoftConstraint]:
     charges = np.array([node.name in nodes for node in index.nodes], np.int64)
-    there = (g for g in index.running if counts(g.id) and any(map(charges.item, g.pods)))
+    groups = (*index.running, *(g for g in index.groups if g.role is Role.DISPLACEABLE))
+    there = (g for g in groups if counts(g.id) and any(map(charges.item, g.pods)))
 
     def reason(pod: Pod) -> str:
         return why.format(pod.node)
 
     return [
         SoftConstraint.on_all(
-            PlacementCost(dict.fromkeys(groups, 1), charges, reason), title, "off drained nodes"
+            PlacementCost(dict.fromkeys(own, 1), charges, reason), title, "off drained nodes"
         )
-        for title, groups in by_key((group.title, group.id) for group in there).items()
+        for title, own in by_key((group.title, group.id) for group in there).items()
     ]
 
 
@@ -62,8 +63,11 @@ def _view(snapshot: Snapshot, policy: Policy) -> Snapshot:
 
 def _prepare(settings: DrainSettings, inputs: Inputs) -> None:
     # Left to itself, the scheduler would keep the replacements apart too.
-    draining = any(node.drain == "Now" for node in inputs.placement.snapshot.nodes.values())
-    inputs.extras = replace(inputs.extras, keep_apart=draining)
+    inputs.extras = replace(inputs.extras, keep_apart=_needs_room(inputs.placement.snapshot))
+
+
+def _needs_room(snapshot: Snapshot) -> bool:
+    return any(node.drain == "Now" for node in snapshot.nodes.values())
 
 
 def _cordon(snapshot: Snapshot, policy: Policy, history: History, planner: PolicyPlanner) -> Plan:
@@ -72,4 +76,4 @@ def _cordon(snapshot: Snapshot, policy: Policy, history: History, planner: Polic
     return plan if settings.free_stuck else with_stuck_drains(plan, snapshot)
 
 
-GOAL = Goal(drain, _prepare, view=_view, cordon=_cordon)
+GOAL = Goal(drain, _prepare, view=_view, cordon=_cordon, needs_room=_needs_room)

@@ -5,6 +5,7 @@ from itertools import zip_longest
 import numpy as np
 
 from trimtab.planning.constraints.domain_counts import DomainCountEvaluator
+from trimtab.planning.constraints.equivalence import Role
 from trimtab.planning.constraints.evaluators import PlacementCostEvaluator
 from trimtab.planning.constraints.types import OUTSIDE, Numbers
 from trimtab.planning.problem.assignment import Assignment
@@ -20,11 +21,23 @@ def drop_idle_moves(state: Assignment) -> None:
 
 
 def _drop_moves_of(state: Assignment, group: int) -> None:
-    if homes := _homes(state, group):
+    if state.problem.index.groups[group].role is Role.DISPLACEABLE:
+        for node in list(state.deltas[group]):
+            while state.delta(group, node) and _kept_in_place(state, group, node):
+                pass
+    elif homes := _homes(state, group):
         nodes = np.array(homes, np.int64)
         for target in [node for node, delta in state.deltas[group].items() if delta > 0]:
             while state.delta(group, target) > 0 and _sent_home(state, group, target, nodes):
                 pass
+
+
+def _kept_in_place(state: Assignment, group: int, node: int) -> bool:
+    aim = Aim(state.score(), or_equal=True)
+    state.shift(group, node, 1)
+    if not (is_idle := aim.met(state) and state.is_legal([(group, node)])):
+        state.shift(group, node, -1)
+    return is_idle
 
 
 def _homes(state: Assignment, group: int) -> list[int]:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from trimtab.model import names
 from trimtab.model.results.plan import Score
 from trimtab.planning.constraints.capacity import fits
-from trimtab.planning.constraints.equivalence import Role
 from trimtab.planning.constraints.types import Mask, Numbers
 from trimtab.planning.problem.assignment import Assignment, Cell
 
@@ -132,10 +131,11 @@ def relocate(
     found = state.problem.index.groups[group]
     undo = {(group, source): state.delta(group, source)}
     state.shift(group, source, -1)
-    if found.role is Role.FAILED:
+    if found.role.only_leaves:
         landed: Undo | None = {} if aim.met(state) and state.is_legal(undo) else None
     elif target is None:
         landed = put_down(state, found.replacement_group, aim, (group, source))
+        landed = landed or _displacing(state, found.replacement_group, aim, (group, source))
     else:
         landed = _put_on(state, found.replacement_group, aim, target, [(group, source)])
     if landed is None:
@@ -157,6 +157,24 @@ def put_down(state: Assignment, group: int, aim: Aim, *unassigned: Cell) -> Undo
         if undo := _put_on_one_of(state, group, aim, sample, unassigned):
             return undo
     return _put_on_one_of(state, group, aim, nodes, unassigned)
+
+
+def _displacing(state: Assignment, group: int, aim: Aim, unassigned: Cell) -> Undo | None:
+    """In the room of placeholders, on the first node where they leave enough."""
+    problem, needs = state.problem, state.problem.capacity.needs[group]
+    allowed = problem.destinations[group] & (True if aim.nodes is None else aim.nodes)
+    for node in filter(allowed.item, problem.placeholders):
+        undo = Undo()
+        for other in problem.placeholders[node]:
+            while state.price_to_unassign(other, node) is not None:
+                if fits(needs, state.room[:, [node]]).all():
+                    break
+                undo.setdefault((other, node), state.delta(other, node))
+                state.shift(other, node, -1)
+        if undo and (landed := _put_on(state, group, aim, node, [unassigned])):
+            return landed | undo
+        state.assign(undo)
+    return None
 
 
 def sample_of(nodes: Numbers, size: int, offset: int) -> Numbers:
