@@ -42,8 +42,8 @@ def main():
         file = Path(folder) / "plan.html"
         file.write_text(plan_page(plan(shop(), goals=GOALS), snapshot(shop())))
         page, _ = visit(browser, file, width=1200)
-        zones = page.locator(".zones").bounding_box()
-        clip = {"x": 0, "y": 0, "width": 1200, "height": zones["y"] + zones["height"] + 10}
+        last = page.locator("section[aria-label='In the way'] table").first.bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1200, "height": last["y"] + last["height"] + 16}
         page.screenshot(path=PICTURE, full_page=True, clip=clip)
 
 

@@ -8,12 +8,14 @@ from typing import Any
 
 import msgspec
 
+from trimtab.analysis.advice.gains import Baseline
 from trimtab.analysis.what_if.impact import try_out
 from trimtab.execution.logged_planning import plan_with_logs
 from trimtab.kube.files.dumps import read_snapshot
 from trimtab.kube.files.policies import named_policy, read_policy
 from trimtab.kube.files.policy_choice import Choice, choice_in
 from trimtab.model.cluster.snapshot import Snapshot
+from trimtab.model.crd.goals import PackSettings
 from trimtab.model.crd.policy import NamedPolicy, Policy
 from trimtab.model.errors import InputError
 from trimtab.model.results.plan import Plan
@@ -72,7 +74,9 @@ def plan_under(
     spec = policy.spec
     snapshot, impact = try_out(what_if, snapshot, spec) if what_if else (snapshot, None)
     made = plan_with_logs(snapshot, spec, history, spec.execution.may_nominate)
-    return replace(made, policy=policy, what_if=impact), snapshot
+    priced = (pack := spec.goal(PackSettings)) and pack.prices and made.moves
+    saving = Baseline(snapshot, spec, made).summary.gain.money if priced else None
+    return replace(made, policy=policy, what_if=impact, saving=saving), snapshot
 
 
 def _right_sized(

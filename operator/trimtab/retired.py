@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from socketserver import BaseRequestHandler, ThreadingTCPServer
-from typing import Any
+from typing import Any, TypeVar
 
 from trimtab.controller.watch.manager import PODS
 from trimtab.execution.graph.in_flight import InFlight
@@ -16,6 +16,9 @@ from trimtab.model.cluster.objects import Pod
 from trimtab.model.names import SAFE_LOCAL_VOLUMES, SAFE_TO_EVICT
 from trimtab.planning.goals.pack import fixed_cost, terms
 from trimtab.planning.problem.definition import Problem
+
+MOST_FINDINGS, MOST_OBSTACLES = 40, 4
+Item = TypeVar("Item")
 
 
 @dataclass(eq=False)

@@ -2,10 +2,15 @@
 
 import os
 import shutil
+import subprocess
 from contextlib import contextmanager
+from functools import cache
 
 from playwright.sync_api import sync_playwright
 
+from support.live.binaries import cache_folder
+
+AXE = "axe-core@4.14.1"
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 OFF_THE_NETWORK = [
     "--disable-background-networking",
@@ -42,3 +47,24 @@ def visit(browser, file, width=1280, height=900, theme="light", **settings):
     page.on("request", lambda sent: sent.url == address or faults.append(sent.url))
     page.goto(address)
     return page, faults
+
+
+def serious_faults(page):
+    """What axe-core, the accessibility checker, rates as serious or critical."""
+    page.evaluate(_axe())
+    found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+    return [
+        (each["id"], each["nodes"][0]["html"], each["nodes"][0]["failureSummary"])
+        for each in found
+        if each["impact"] in ("serious", "critical")
+    ]
+
+
+@cache
+def _axe():
+    """From npm, once for each version."""
+    with cache_folder(AXE) as folder:
+        if not (script := folder / "node_modules/axe-core/axe.min.js").exists():
+            quiet = ["--no-save", "--no-audit", "--no-fund", "--ignore-scripts", "--silent"]
+            subprocess.run(["npm", "install", "--prefix", folder, *quiet, AXE], check=True)
+    return script.read_text()

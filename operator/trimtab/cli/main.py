@@ -9,9 +9,17 @@ from typing import cast
 import click
 
 from trimtab.cli import commands, logs, options
+from trimtab.cli.typed import TYPED
 from trimtab.logs import log
 from trimtab.model.errors import InputError, TrimtabError
 from trimtab.model.suggestions import suggestion
+
+_TASKS = {
+    "See what is wrong": ("plan", "explain", "advise", "size", "history"),
+    "Move pods": ("run", "drain", "operator"),
+    "Set up": ("init", "convert", "place", "doctor"),
+    "Look after Trimtab": ("snapshot", "cleanup", "completion"),
+}
 
 
 class _Commands(click.Group):
@@ -29,11 +37,31 @@ class _Commands(click.Group):
         hint = suggestion(cmd_name, known)
         raise click.UsageError(f"no such command {cmd_name!r:.60}{hint}", ctx)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        ctx.meta[TYPED] = list(args)
+        return super().resolve_command(ctx, args)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The commands come first, by task."""
+        for task, names in _TASKS.items():
+            found = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(task):
+                formatter.write_dl(
+                    [(n.ljust(10), c.get_short_help_str(80)) for n, c in found.items() if c]
+                )
+        click.Command.format_options(self, ctx, formatter)
+
 
 @click.group(
     cls=_Commands,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog=options.examples("trimtab plan", "trimtab plan --help"),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=options.examples(
+        "trimtab plan                          # what would move, and why?",
+        "trimtab drain -l pool=old --dry-run   # can this pool be emptied?",
+        "trimtab COMMAND --help                # each has examples of its own",
+    ),
 )
 @click.version_option(package_name="trimtab", prog_name="trimtab")
 @click.option(
@@ -41,19 +69,21 @@ class _Commands(click.Group):
     type=click.Choice(("info", "warning", "error")),
     default="info",
     envvar="TRIMTAB_LOG_LEVEL",
-    help="Log nothing below this. [default: info]",
+    metavar="LEVEL",
+    help="info, warning or error.",
 )
 @click.option(
     "--log-format",
     type=click.Choice(("auto", "json", "text")),
     default="auto",
     envvar="TRIMTAB_LOG_FORMAT",
-    help="[default: auto, which is text on a terminal]",
+    metavar="FORMAT",
+    help="json, text, or auto: text on a terminal.",
 )
 def trimtab(log_level: str, log_format: str) -> None:
     """Rebalance a Kubernetes cluster with the fewest evictions.
 
-    Exit status: 0 it finished, 1 it failed, 2 bad input, 3 there is something to mend.
+    Exit status: 0 finished, 1 failed, 2 bad input, 3 something to mend.
     """
     logs.configure(log_level, log_format)
 

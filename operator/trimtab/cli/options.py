@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from trimtab.kube.files.policies import read_policy
 from trimtab.kube.webhooks.address import Address
+from trimtab.model.crd.policy import NamedPolicy
 from trimtab.model.errors import InputError
+from trimtab.report.screen import LINES
 
 if TYPE_CHECKING:
     from trimtab.kube.client.api import Api
@@ -32,15 +35,48 @@ def command_with_examples(*lines: str) -> Callable[[Callable[..., None]], click.
 def output_in(*forms: str) -> Callable[[Any], Any]:
     """The first is the default."""
     choice = click.Choice(forms)
-    return click.option("-o", "--output", type=choice, default=forms[0], show_default=True)
+    text = "The form of the answer."
+    return click.option(
+        "-o", "--output", type=choice, default=forms[0], show_default=True, help=text
+    )
+
+
+def _lines(context: click.Context, parameter: click.Parameter, everything: bool) -> int | None:
+    return None if everything else LINES
 
 
 output = output_in("table", "json", "yaml")
+lines = click.option(
+    "--all", "lines", is_flag=True, callback=_lines, help="List more than fits one screen."
+)
+namespace = click.option("-n", "--namespace", metavar="NAME", help="As in kubectl.")
+check = click.option("--check", is_flag=True, help="Exit with 3 if something is left to mend.")
+policy_name = click.option(
+    "--policy-name", metavar="NAME", help="Which RebalancePolicy, where there are several."
+)
 policy_from = click.option(
     "--policy-from",
     metavar="CONFIGMAP",
     help="In the chart: first apply the policy in this ConfigMap, if it has changed.",
 )
+
+
+def policy(command: Command) -> Command:
+    text = "A file with a RebalancePolicy, to use in place of the installed ones."
+    return click.option("--policy", "policy_file", type=FILE, help=text)(policy_name(command))
+
+
+def policy_in(file: str | None, name: str | None) -> NamedPolicy | None:
+    """For a command that otherwise goes by all the installed ones."""
+    if file is None and name is not None:
+        raise InputError("here --policy-name picks a policy in the file that --policy names")
+    return None if file is None else read_policy(file, name)
+
+
+def login_flags(kubeconfig: str | None, context: str | None) -> list[str]:
+    """A pasted command must reach the cluster that was read, and not the current one."""
+    given = {"kubeconfig": kubeconfig, "context": context}
+    return [f"--{name}={value}" for name, value in given.items() if value]
 
 
 def cluster(command: Command) -> Command:

@@ -20,11 +20,12 @@ from trimtab.logs import log
 from trimtab.model.crd.goals import QuotaSettings
 from trimtab.model.crd.policy import NamedPolicy, Policy
 from trimtab.model.errors import InputError, TrimtabError
-from trimtab.model.results.outcome import Ending, Progress
+from trimtab.model.results.outcome import Ending, Outcome, Progress
 from trimtab.model.results.plan import Plan
 from trimtab.model.results.saved_plan import SavedPlan
 from trimtab.report.data import Document, outcome_document, serialised
 from trimtab.report.outcome import outcome_table
+from trimtab.report.screen import LINES, Next
 from trimtab.report.table import plan_table
 
 if TYPE_CHECKING:
@@ -59,7 +60,11 @@ class Runs(ShownProgress):
         output: str,
         stopped: Callable[[], str | None],
         meter: Meter | None = None,
+        lines: int | None = LINES,
+        then: Callable[[Outcome], Next | None] = lambda _: None,
     ) -> None:
+        # The plan and what came of it share the screen.
+        self._lines, self._then = lines and lines // 2, then
         self._api, self._address, self._output, self._stopped = api, address, output, stopped
         self._cycle = Cycle(api, stopped, meter=meter)
         super().__init__(output)
@@ -67,7 +72,7 @@ class Runs(ShownProgress):
         """Whether any run so far has left work undone."""
 
     def planned(self, plan: Plan, blocked_by: str) -> None:
-        self._say(f"{plan_table(plan)}\n")
+        self._say(f"{plan_table(plan, lines=self._lines)}\n")
 
     def of_file(self, policy: NamedPolicy, saved: SavedPlan | None = None) -> None:
         """A saved plan that is not carried out in full is a failure, whatever kept it."""
@@ -77,7 +82,7 @@ class Runs(ShownProgress):
         with closing(self):
             outcome = self._cycle.run(CycleRequest(policy, saved=saved), self._address, self)
         self.fell_short |= outcome.fell_short
-        self._say(outcome_table(outcome))
+        self._say(outcome_table(outcome, self._then(outcome), self._lines))
         self._emit(outcome_document(outcome))
         if outcome.ending is Ending.FAILED or (saved and outcome.ending is not Ending.COMPLETED):
             raise TrimtabError(outcome.message)
@@ -110,7 +115,8 @@ class Runs(ShownProgress):
             document: Document = {"name": policy.name, "error": done.error and str(done.error)}
             if done.outcome:
                 self.fell_short |= done.outcome.fell_short
-                self._say(f"{outcome_table(done.outcome)}\n")
+                then = self._then(done.outcome) if policy is policies[-1] else None
+                self._say(outcome_table(done.outcome, then, self._lines) + "\n" * (not then))
                 document |= outcome_document(done.outcome)
             documents.append(document)
             if done.error:

@@ -45,6 +45,26 @@ class Source:
         if self.policy_file == "-" and "-" in self.files:
             raise InputError("only one of -f and --policy can read standard input")
 
+    @property
+    def login_flags(self) -> list[str]:
+        return options.login_flags(self.kubeconfig, self.context)
+
+    @property
+    def cluster_flags(self) -> list[str]:
+        """For another command about the same cluster. Standard input cannot be read again."""
+        files = (word for each in self.files for word in ("-f", "FILE" if each == "-" else each))
+        return [*files, *self.login_flags]
+
+    @property
+    def flags(self) -> list[str]:
+        """With the same policy too."""
+        file = "FILE" if self.policy_file == "-" else self.policy_file
+        given = {"--policy": file, "--policy-name": self.policy_name}
+        return [
+            *self.cluster_flags,
+            *(w for flag, value in given.items() if value for w in (flag, value)),
+        ]
+
     @cached_property
     def api(self) -> "Api":
         return options.connect(self.kubeconfig, self.context)
@@ -115,8 +135,7 @@ dump_files = click.option(
     "files",
     type=options.FILE,
     multiple=True,
-    help="Output of kubectl get -o yaml|json or cluster-info dump, a support bundle or a "
-    "must-gather: a file, a folder, or - for stdin. Repeatable. [default: the live cluster]",
+    help="The input, in place of a live cluster: a file, a folder, or - for stdin.",
 )
 
 
@@ -124,13 +143,7 @@ def with_source(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the flags, and passes them on as `source`."""
 
     @dump_files
-    @click.option(
-        "--policy",
-        "policy_file",
-        type=options.FILE,
-        help="A RebalancePolicy. [default: a snapshot's, the installed one, or repair and spread]",
-    )
-    @click.option("--policy-name", metavar="NAME", help="Which installed RebalancePolicy to use.")
+    @options.policy
     @options.cluster
     @wraps(command)
     def gathered(**flags: Any) -> None:

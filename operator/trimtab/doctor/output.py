@@ -3,7 +3,8 @@
 from trimtab.doctor.checkup import Checkup
 from trimtab.doctor.findings import Level, sentence
 from trimtab.report.data import Document
-from trimtab.report.text import columns, counted, sections
+from trimtab.report.screen import LINES, Next, Table, screen
+from trimtab.report.text import counted
 
 
 def conclusion(checkup: Checkup) -> str:
@@ -21,12 +22,12 @@ def conclusion(checkup: Checkup) -> str:
     return f"{verdict} {sentence(checkup.unfinished)}" if checkup.unfinished else verdict
 
 
-def checkup_text(checkup: Checkup) -> str:
+def checkup_text(checkup: Checkup, then: Next | None = None, lines: int | None = LINES) -> str:
     rows = []
     for check, each in checkup.findings:
         rows.append((str(each.level), check, each.message))
         rows += [("", "", f"-> {each.remedy}")] * bool(each.remedy)
-    return sections([conclusion(checkup)], columns(rows))
+    return screen([conclusion(checkup)], [Table("", (), rows)], (), then, lines)
 
 
 def checkup_document(checkup: Checkup) -> Document:

@@ -224,3 +224,4 @@ def is_transient(taint_key: str) -> bool:
 
 PLACEHOLDER_CLASSES = re.compile("over-?provision|placeholder|balloon|headroom")
 """In the names that guides and charts give to the PriorityClass of placeholders."""
+PAUSE_IMAGE = "registry.k8s.io/pause:3.10"

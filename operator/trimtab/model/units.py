@@ -46,3 +46,14 @@ def amount_text(resource: str, amount: int) -> str:
 def amount_number(resource: str, amount: int) -> float:
     """In cores, bytes or pieces."""
     return amount / 1000 if resource == "cpu" else amount
+
+
+def amount_words(resource: str, amount: int) -> str:
+    """For a sentence, as in `1.5 CPU` or `2Gi of memory`."""
+    if resource == "cpu":
+        return f"{amount / 1000:,.10g} CPU"
+    return (
+        f"{amount:,} pods"
+        if resource == "pods"
+        else f"{amount_text(resource, amount)} of {resource}"
+    )

@@ -9,38 +9,83 @@ from trimtab.model.crd.goals import PackSettings
 from trimtab.model.results.advice import Advice, Change, Gain, GoalGain, Option, PlanSummary, Risk
 from trimtab.model.results.refusal import Reason
 from trimtab.model.suggestions import some_of
+from trimtab.report.conclusion import WORDS
+from trimtab.report.overview import Overview
 from trimtab.report.policy_text import flow, merge_patch
-from trimtab.report.text import counted, money_text, sections
+from trimtab.report.screen import LINES, Next, Table, height
+from trimtab.report.text import counted, joined, money_text, sections
 
 Flags = Sequence[str]
 """Those that point kubectl at the cluster that was read."""
 
-# With the conclusion and the notes, the options fit a screen of 36 lines.
-_LINES = 27
 _WIDTH = 100
-_MET = {
-    "spread": ("evens out", "workload"),
-    "survive": ("secures", "workload"),
-    "repair": ("repairs", "workload"),
-    "balance": ("balances", "node"),
-    "makeRoom": ("makes room for", "workload"),
-    "retire": ("retires the pods of", "workload"),
-}
 
 
-def advice_text(advice: Advice, flags: Flags = (), everything: bool = False) -> str:
-    blocks = list(_blocks(advice, flags, None if everything else _LINES))
-    notes = []
-    if hidden := advice.options[len(blocks) :]:
+def advice_text(
+    advice: Advice,
+    flags: Flags = (),
+    everything: bool = False,
+    notes: Sequence[str] = (),
+    then: Next | None = None,
+) -> str:
+    """The first option is given however long it is."""
+    lead, end = list(_conclusion(advice)), then.lines if then else []
+    blocks = [list(_block(advice, number, flags)) for number in range(len(advice.options))]
+    for count in range(len(blocks), -1, -1):
+        text = sections(lead, *blocks[:count], [*_notes(advice, count), *notes], end)
+        if everything or count <= 1 or height(text.splitlines()) <= LINES:
+            break
+    return text
+
+
+def _notes(advice: Advice, shown: int) -> Iterator[str]:
+    if hidden := advice.options[shown:]:
         risks = " or ".join(dict.fromkeys(_word(option.risk) for option in hidden))
-        notes.append(f"--all shows {len(hidden):,} more, of {risks} risk.")
-    if blocks:
-        notes.append("Each gain is over today's plan, and gains do not add up.")
-    if any(option.policy != advice.policy for option in advice.options[: len(blocks)]):
-        notes.append("Merge a spec line into your policy, or let trimtab init write a first one.")
-    if blocks and advice.policy.mode == "Apply" and not advice.policy.suspend:
-        notes.append("The policy is in Apply mode, so its next run acts on a change.")
-    return sections(_conclusion(advice), *blocks, [*notes, *_unmovable(advice), *_untried(advice)])
+        yield f"--all shows {len(hidden):,} more, of {risks} risk."
+    if shown:
+        yield "Each gain is over today's plan, and gains do not add up."
+    if any(option.policy != advice.policy for option in advice.options[:shown]):
+        yield "Merge a spec line into your policy, or let trimtab init write a first one."
+    if shown and advice.policy.mode == "Apply" and not advice.policy.suspend:
+        yield "The policy is in Apply mode, so its next run acts on a change."
+    yield from _unmovable(advice)
+    yield from _untried(advice)
+
+
+def advice_overview(advice: Advice) -> Overview:
+    title, *state = _conclusion(advice)
+    wrong, nothing = [*state, *_unmovable(advice)] or ["It is not known."], ["Nothing."]
+    if not advice.options:
+        return Overview(
+            title, wrong, ["No change is advised.", *_untried(advice)], nothing, nothing
+        )
+    best = advice.options[0]
+    gain = f"With them, the plan {gain_text(best.gain, advice.today)}."
+    risk = [f"The risk is {_word(best.risk)}.", *(change.caution for change in best.changes)]
+    return Overview(
+        title,
+        wrong,
+        [*(f"{change.summary}." for change in best.changes), *_untried(advice)],
+        [gain, f"It then has {counted(best.evictions, 'eviction')}."],
+        [*dict.fromkeys(risk), *[data_warning(best.data_lost)] * bool(best.data_lost)],
+    )
+
+
+def options_table(advice: Advice, flags: Flags) -> Table:
+    """For the page, where a cell may be a list, and each option has all its changes."""
+
+    def row(number: int, option: Option) -> Sequence[object]:
+        said = [f"{change.summary}. {change.caution}" for change in option.changes]
+        said += [data_warning(option.data_lost)] * bool(option.data_lost)
+        said += ["Time ran out while this was checked."] * (not option.complete)
+        patch = merge_patch(option.policy, advice.policy)
+        typed = [f"spec: {flow(patch)}"] * bool(patch)
+        typed += (_command(change, flags) for change in option.changes if change.kubectl)
+        gain = f"{gain_text(option.gain, advice.today)} ({counted(option.evictions, 'eviction')})"
+        return number, _word(option.risk), gain, said, [{"code": line} for line in typed]
+
+    rows = [row(*each) for each in enumerate(advice.options, 1)]
+    return Table("Options", ("OPTION", "RISK", "GAIN", "CHANGES", "HOW"), rows)
 
 
 def _conclusion(advice: Advice) -> Iterator[str]:
@@ -84,31 +129,20 @@ def gain_text(gain: Gain, today: PlanSummary | None = None) -> str:
     if gain.money:
         parts.append(money_text(gain.money, "saves", "costs"))
     parts += (_goal_text(each, today) for each in gain.goals)
-    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:]))) or "meets its goals"
+    return joined(parts) or "meets its goals"
 
 
 def _goal_text(gain: GoalGain, today: PlanSummary | None) -> str:
-    if gain.met > 0 and gain.goal in _MET:
-        verb, noun = _MET[gain.goal]
+    if gain.met > 0 and gain.goal in WORDS:
+        noun, verb, *_ = WORDS[gain.goal]
         gained = today.gain.goals if today else ()
         more = "more " * any(each.goal == gain.goal and each.met > 0 for each in gained)
         return f"{verb} {counted(gain.met, more + noun)}"
     if not gain.score:
-        noun = _MET.get(gain.goal, ("", "subject"))[1]
+        noun = WORDS[gain.goal].noun if gain.goal in WORDS else "subject"
         met = "met" if gain.met > 0 else "unmet"
         return f"leaves {gain.goal} {met} for {counted(abs(gain.met), f'more {noun}')}"
     return f"{'lowers' if gain.score > 0 else 'raises'} {gain.goal}'s score by {abs(gain.score):,}"
-
-
-def _blocks(advice: Advice, flags: Flags, most_lines: int | None) -> Iterator[list[str]]:
-    """The first is given however long it is."""
-    lines = 0
-    for number in range(len(advice.options)):
-        block = list(_block(advice, number, flags))
-        lines += 1 + sum(1 + len(line) // (2 * _WIDTH) for line in block)
-        if number and most_lines is not None and lines > most_lines:
-            return
-        yield block
 
 
 def _block(advice: Advice, number: int, flags: Flags) -> Iterator[str]:

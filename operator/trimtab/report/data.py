@@ -181,13 +181,15 @@ def _move(move: Move, wave: int | None) -> Document:
 
 
 def _summary(summary: QuotaSummary) -> Document:
-    quota, amounts = summary.quota, {**summary.amounts, "usedAfter": summary.used_after}
+    after = {"usedAfter": summary.used_after, "borrowedAfter": summary.borrowed_after}
+    quota, amounts = summary.quota, {**summary.amounts, **after}
     return {
         "name": quota.name,
         "parent": quota.parent and quota.parent.name,
         "namespaces": list(quota.namespaces),
         **{field: amounts_document(each) for field, each in amounts.items()},
         "pending": summary.pending,
+        "pendingAfter": summary.pending_after,
     }
 
 

@@ -10,11 +10,11 @@ from trimtab.model.results.drain import Cause, Drain, Remaining
 from trimtab.model.suggestions import some_of
 from trimtab.model.units import amount_number, amount_text
 from trimtab.planning.constraints.types import by_key
+from trimtab.report.screen import Table
 from trimtab.report.text import counted
 
 HEADER = "PODS", "NODES", "CAUSE", "WHY"
 _NAMED = 2
-_MOST_REASONS = 4
 _FLAGS = {
     Cause.UNMANAGED: "--force evicts the pods that have no controller, which are then lost.",
     Cause.JOB: "--allow Job evicts the pods that run once, and their work starts again.",
@@ -50,21 +50,20 @@ def _shape(node: Node) -> str:
     return f"{node.name} ({', '.join(sizes)}{f', zone {zone}' * bool(zone)})"
 
 
-def tables(drain: Drain) -> Iterator[tuple[str, Sequence[str], list[Sequence[str]]]]:
-    """Each is a title, a header and rows."""
+def tables(drain: Drain) -> Iterator[Table]:
     for title, pods in (
         ("Pods in the way", [each for each in drain.remaining if each.blocks]),
         ("Pods that this plan does not move", [e for e in drain.remaining if not e.blocks]),
     ):
         if rows := list(_rows(pods)):
-            yield title, HEADER, rows
+            yield Table(title, HEADER, rows)
 
 
 def _rows(remaining: Sequence[Remaining]) -> Iterator[Sequence[str]]:
     alike = by_key(((each.workload, each.cause, *each.reasons), each.pod) for each in remaining)
     for (_, cause, *reasons), pods in alike.items():
         nodes = some_of(sorted({pod.node for pod in pods}), _NAMED)
-        first, *others = reasons[:_MOST_REASONS] or [""]
+        first, *others = reasons or [""]
         yield some_of([pod.key for pod in pods], _NAMED), nodes, cause, first
         yield from (("", "", "", each) for each in others)
 

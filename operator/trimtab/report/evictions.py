@@ -5,19 +5,16 @@ from datetime import UTC, datetime
 
 from trimtab.model.results.eviction import Eviction, Totals
 from trimtab.report.data import Document
-from trimtab.report.text import counted, sections, titled
+from trimtab.report.screen import LINES, Next, Table, screen
+from trimtab.report.text import counted
 
-MOST_ROWS = 40
 
-
-def history_text(evictions: Sequence[Eviction]) -> str:
+def history_text(
+    evictions: Sequence[Eviction], then: Next | None = None, lines: int | None = LINES
+) -> str:
     """They come the latest first."""
-    if not evictions:
-        return "The history has no such eviction."
-    more = len(evictions) - MOST_ROWS
-    rest = [f"  and {more:,} earlier; narrow it down, or use -o json"] * (more > 0)
-    rows = eviction_rows("The latest first", evictions[:MOST_ROWS])
-    return sections(_summary(Totals.of(evictions)), [*rows, *rest])
+    lead = _summary(Totals.of(evictions)) if evictions else ["The history has no such eviction."]
+    return screen(lead, [eviction_table("The latest first", evictions)], (), then, lines)
 
 
 def _summary(totals: Totals) -> Iterator[str]:
@@ -32,7 +29,7 @@ def _summary(totals: Totals) -> Iterator[str]:
         yield f"Replicas were missing for {total} in all, and {longest} at most."
 
 
-def eviction_rows(title: str, evictions: Sequence[Eviction]) -> list[str]:
+def eviction_table(title: str, evictions: Sequence[Eviction]) -> Table:
     header = "TIME (UTC)", "POD", "FROM", "TO", "RESULT", "MISSING", "POLICY", "REASON"
     rows = [
         (
@@ -47,7 +44,7 @@ def eviction_rows(title: str, evictions: Sequence[Eviction]) -> list[str]:
         )
         for each in evictions
     ]
-    return titled(title, header, rows)
+    return Table(title, header, rows)
 
 
 def _length(seconds: float) -> str:

@@ -37,8 +37,6 @@ def _lines(first: FirstPolicy) -> Iterator[str]:
         yield f"# With no limit on evictions or on a pod's age, it would free {nodes} or more."
     if not first.finished:
         yield "# Time ran out before all changes were tried. A longer --time-limit may find more."
-    yield "# See the plan with:             trimtab plan --policy FILE"
-    yield "# See what would gain more with: trimtab advise --policy FILE"
     yield f"apiVersion: {API_VERSION}"
     yield f"kind: {KIND}"
     yield "metadata:"
@@ -57,3 +55,4 @@ def _lines(first: FirstPolicy) -> Iterator[str]:
         yield from (f"    {name}: {flow(value)}" for name, value in fields.items())
     yield "  limits:"
     yield f"    maxEvictions: {policy.limits.max_evictions} # In one run. The next one goes on."
+    yield "# See the plan with: trimtab plan --policy FILE"

@@ -1,14 +1,14 @@
 """What a run did, for people."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from trimtab.model.results.outcome import Ending, Outcome, Result
 from trimtab.model.suggestions import some_of
-from trimtab.report.text import counted, sections, titled
+from trimtab.report.screen import LINES, Next, Table, screen
+from trimtab.report.text import counted
 
-_MOST_REASONS = 5
 _REASONS_IN_A_SENTENCE = 2
 _PODS_NAMED = 2
 
@@ -29,31 +29,34 @@ def skip_groups(outcome: Outcome) -> list[SkipGroup]:
     return sorted(groups, key=lambda group: (group.needless, -len(group.pods), group.reason))
 
 
-def outcome_table(outcome: Outcome) -> str:
+def outcome_table(
+    outcome: Outcome,
+    then: Next | None = None,
+    lines: int | None = LINES,
+    more: Iterable[Table] = (),
+    verdict: Sequence[str] = (),
+) -> str:
+    """A drain has a `verdict` of its own, and `more` to show."""
     if outcome.ending is Ending.REPORTED:
-        return sections([f"Nothing was evicted: {outcome.message}."])
+        return screen([f"Nothing was evicted: {outcome.message}."], (), (), then)
     rows: list[Sequence[object]] = []
-    for each in outcome.attempts:
+    # Those that did not go as planned must be among the ones shown.
+    for each in sorted(outcome.attempts, key=lambda each: each.as_planned):
         planned, landed = each.move.target or "-", each.node or "-"
         rows.append((each.wave, each.move.pod.key, planned, landed, each.result, each.details))
     for started in outcome.starts:
         start, result = started.start, "Started" if started.node else "NotStarted"
         rows.append((started.wave, start.pod.key, start.target, started.node or "-", result, ""))
-    header = ("WAVE", "POD", "PLANNED", "LANDED", "RESULT", "")
+    run = Table("Run", ("WAVE", "POD", "PLANNED", "LANDED", "RESULT", ""), rows)
     why = [f"Reason: {outcome.message}"] * bool(outcome.message)
-    end = [f"{summary(outcome)}.", *why]
-    return sections(titled("Run", header, rows), _not_made(outcome), end)
+    lead = [*verdict, f"{summary(outcome)}.", *why]
+    return screen(lead, [*more, _not_made(outcome), run], (), then, lines)
 
 
-def _not_made(outcome: Outcome) -> Iterator[str]:
+def _not_made(outcome: Outcome) -> Table:
     groups = skip_groups(outcome)
-    rows = [
-        (len(each.pods), some_of(each.pods, _PODS_NAMED), _why(each))
-        for each in groups[:_MOST_REASONS]
-    ]
-    yield from titled("Not made", ("MOVES", "PODS", "WHY"), rows)
-    if others := sum(len(each.pods) for each in groups[_MOST_REASONS:]):
-        yield f"  and {others:,} more; -o json lists all"
+    rows = [(len(each.pods), some_of(each.pods, _PODS_NAMED), _why(each)) for each in groups]
+    return Table("Not made", ("MOVES", "PODS", "WHY"), rows)
 
 
 def _why(group: SkipGroup) -> str:

@@ -14,15 +14,22 @@ _ALWAYS_SHOWN = ("cpu", "memory")
 
 
 def placement_document(plan: Plan, snapshot: Snapshot) -> Document:
-    """Pods are many, so each is a row: key, workload, node before, node after, and fate."""
+    """Pods are many, so they are listed by workload, and each is a row: name, the number of its
+    node, and unless it stays, the number of its next node and its fate. -1 is no node."""
     fates = {move.pod.uid: "displaced" if move.displaces else "moves" for move in plan.moves}
     fates |= {start.pod.uid: "starts" for wave in plan.waves for start in wave.starts}
-    fates |= {pod.uid: "failed" for pod in snapshot.failed}
+    finished = (*snapshot.failed, *(pod for pod in snapshot.succeeded if pod.uid in fates))
+    fates |= {pod.uid: "failed" for pod in finished}
     targets = targets_of(plan.waves)
-    rows = [
-        (p.key, snapshot.title_of(p), p.node, targets.get(p.uid, p.node), fates.get(p.uid, "stays"))
-        for p in (*snapshot.pods, *snapshot.failed)
-    ]
+    numbers = {name: number for number, name in enumerate(snapshot.nodes)}
+    rows: dict[tuple[str, str], list[tuple[object, ...]]] = defaultdict(list)
+    for pod in (*snapshot.pods, *finished):
+        if pod.node and pod.node not in numbers:  # The dump lacks its node, so it does not count.
+            continue
+        row: tuple[object, ...] = pod.name, numbers.get(pod.node, -1)
+        if pod.uid in fates:
+            row += numbers.get(targets.get(pod.uid, pod.node), -1), fates[pod.uid]
+        rows[snapshot.title_of(pod), pod.namespace].append(row)
     before, after = (requested_by_node(each.pods) for each in (snapshot, snapshot.after(targets)))
     offered = {name for node in snapshot.nodes.values() for name in node.allocatable}
     asked = {name for each in (*before.values(), *after.values()) for name in +each}
@@ -38,7 +45,7 @@ def placement_document(plan: Plan, snapshot: Snapshot) -> Document:
         }
         for node in snapshot.nodes.values()
     ]
-    return {"resources": resources, "nodes": nodes, "pods": rows}
+    return {"resources": resources, "nodes": nodes, "pods": [(*k, own) for k, own in rows.items()]}
 
 
 def requested_by_node(pods: Iterable[Pod]) -> dict[str, Counter[str]]:

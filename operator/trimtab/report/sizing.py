@@ -10,32 +10,67 @@ from trimtab.model.cluster.use import MEASURABLE, Use
 from trimtab.model.results.sizing import Confidence, Recommendation, Sizing
 from trimtab.model.units import amount_text
 from trimtab.report.data import Document, use_document
-from trimtab.report.text import columns, counted, sections
+from trimtab.report.overview import Overview
+from trimtab.report.screen import LINES, Next, Table, screen
+from trimtab.report.text import counted, have
 
-_MOST_ROWS = 20
 _MIB, _GIB = 2**20, 2**30
 
 
-def sizing_text(sizing: Sizing, everything: bool = False) -> str:
+def sizing_text(sizing: Sizing, everything: bool = False, then: Next | None = None) -> str:
+    notes = [] if everything else _unlisted(sizing)
+    tables = sizing_tables(sizing, everything)
+    return screen(_conclusion(sizing), tables, notes, then, None if everything else LINES)
+
+
+def sizing_tables(sizing: Sizing, everything: bool) -> list[Table]:
     listed = [each for each in sizing.recommendations if everything or each.changes]
-    shown = listed if everything else listed[:_MOST_ROWS]
     header = "WORKLOAD", "CONTAINER", "CPU", "MEDIAN/MOST", "MEMORY", "MEDIAN/MOST", "CONFIDENCE"
-    table = columns([header, *map(_row, shown)]) if shown else ()
-    noted = shown if everything else [*shown, *(e for e in sizing.recommendations if not e.changes)]
-    notes = [f"  {e.workload} ({e.now.name}): {note}." for e in noted for note in e.notes]
-    notes = notes if everything else notes[:_MOST_ROWS]
-    return sections(_conclusion(sizing), table, notes, _rest(sizing, len(shown), everything))
+    notes = [(e.workload, e.now.name, note) for e in sizing.recommendations for note in e.notes]
+    unsized = [(each.workload, each.container, each.reason) for each in sizing.unsized]
+    return [
+        Table("Requests", header, list(map(_row, listed))),
+        Table("Notes", ("WORKLOAD", "CONTAINER", "NOTE"), notes),
+        Table("Not sized", ("WORKLOAD", "CONTAINER", "WHY"), unsized * everything),
+    ]
+
+
+def sizing_overview(sizing: Sizing) -> Overview:
+    title, *evidence = _conclusion(sizing)
+    changed = [each for each in sizing.recommendations if each.changes]
+    if not changed:
+        nothing = ["Nothing."]
+        return Overview(title, evidence, ["No request is changed."], nothing, nothing)
+    raised = sum(any(each.freed(resource) < 0 for resource in MEASURABLE) for each in changed)
+    lowered = sum(any(each.freed(resource) > 0 for resource in MEASURABLE) for each in changed)
+    wrong = [
+        f"{have(count, 'container', 'requests', 'request')} {amount} than measured use calls for."
+        for count, amount in ((lowered, "more"), (raised, "less"))
+        if count
+    ]
+    replicas = {each.workload: each.replicas for each in changed}
+    by_hand = sum(not each.patched for each in changed)
+    action = [f"You patch {counted(len(replicas), 'workload')}. Trimtab edits none."]
+    action += [f"{have(by_hand, 'change', 'has', 'have')} no patch; see the notes."] * bool(by_hand)
+    risk = [f"Each patch starts a rollout, of {counted(sum(replicas.values()), 'pod')} in all."]
+    if brief := sum(each.confidence is not Confidence.HIGH for each in changed):
+        risk.append(f"{have(brief, 'change', 'rests', 'rest')} on less than six days of use.")
+    if limits := sum(each.advised.limits != each.now.limits for each in changed):
+        risk.append(f"The limits of {counted(limits, 'container')} change too.")
+    return Overview(title, [*wrong, *evidence], action, [f"They {_freed(changed)}."], risk)
+
+
+def _freed(changed: Sequence[Recommendation]) -> str:
+    cores, memory = (sum(each.freed(resource) for each in changed) for resource in MEASURABLE)
+    effects = _effect(cores / 1000, "cores"), _effect(memory / _GIB, "GiB")
+    return " and ".join(effects).replace(" and free", " and", cores >= 0)
 
 
 def _conclusion(sizing: Sizing) -> Iterator[str]:
     known = sizing.recommendations
     if changed := [each for each in known if each.changes]:
-        cores, memory = (sum(each.freed(resource) for each in changed) for resource in MEASURABLE)
-        effects = _effect(cores / 1000, "cores"), _effect(memory / _GIB, "GiB")
-        said = " and ".join(effects).replace(" and free", " and", cores >= 0)
-        yield (
-            f"New requests for {len(changed):,} of {counted(len(known), 'container')} would {said}."
-        )
+        containers = counted(len(known), "container")
+        yield f"New requests for {len(changed):,} of {containers} would {_freed(changed)}."
     else:
         yield f"No request should change ({counted(len(known), 'container')})."
     yield f"Use: {sizing.use}."
@@ -56,14 +91,10 @@ def _row(each: Recommendation) -> Sequence[str]:
     return *cells, f"{each.confidence} ({each.profile.hours}h)"
 
 
-def _rest(sizing: Sizing, shown: int, everything: bool) -> Iterator[str]:
-    if everything:
-        yield from (f"Not sized: {e.workload} ({e.container}): {e.reason}." for e in sizing.unsized)
-    elif hidden := len(sizing.recommendations) - shown + len(sizing.unsized):
-        unsized = f", {len(sizing.unsized):,} of them not sized" * bool(sizing.unsized)
-        yield f"--all lists {counted(hidden, 'more container')}{unsized}."
-    if any(each.changes for each in sizing.recommendations):
-        yield "-o patch prints the patches, and trimtab plan --right-size the nodes that they free."
+def _unlisted(sizing: Sizing) -> list[str]:
+    hidden = sum(not each.changes for each in sizing.recommendations) + len(sizing.unsized)
+    unsized = f", {len(sizing.unsized):,} of them not sized" * bool(sizing.unsized)
+    return [f"--all lists {counted(hidden, 'more container')}{unsized}."] * bool(hidden)
 
 
 def _text(amounts: Mapping[str, int], resource: str, otherwise: str = "0") -> str:

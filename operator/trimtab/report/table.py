@@ -1,99 +1,80 @@
-"""A plan, for people."""
+"""A plan in a terminal."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Mapping, Sequence
 
 from trimtab.model.results.drain import Drain
 from trimtab.model.results.plan import Finding, Plan
 from trimtab.model.suggestions import some_of
 from trimtab.model.units import amount_text
+from trimtab.renamed import serve_old_names
 from trimtab.report import drain, what_if
 from trimtab.report.conclusion import headline, nodes_kept
-from trimtab.report.text import columns, counted, sections, titled
+from trimtab.report.screen import LINES, Next, Table, screen
+from trimtab.report.text import change, counted
 
-MOST_FINDINGS = 40
-MOST_OBSTACLES = 4
 MOST_DOMAINS = 8
-_MOST_CAUSES = 8
 _NODES_NAMED = 2
-Item = TypeVar("Item")
 Row = Sequence[object]
 
 
-def plan_table(plan: Plan) -> str:
-    return sections(
-        *_what_if(plan),
-        headline(plan),
-        _quotas(plan),
-        _skewed(plan),
-        _found(plan),
+def plan_table(
+    plan: Plan, notes: Sequence[str] = (), then: Next | None = None, lines: int | None = LINES
+) -> str:
+    """With no limit on its `lines`, it has the goals' scores too."""
+    impact = plan.what_if
+    lead = [*(what_if.headline(impact) if impact else ()), *headline(plan)]
+    tables = [
+        *(what_if.tables(impact) if impact else ()),
         _moves(plan),
-        _scores(plan),
+        _in_the_way(plan),
         _kept(plan),
-        _left(plan),
-    )
+    ]
+    tables += _quotas(plan), _skewed(plan), _found(plan), *[_scores(plan)] * (lines is None)
+    return screen(lead, tables, [*_protected(plan), *notes], then, lines)
 
 
-def drain_table(plan: Plan, drained: Drain) -> str:
+def drain_table(
+    plan: Plan, drained: Drain, then: Next | None = None, lines: int | None = LINES
+) -> str:
     """For `trimtab drain`, which has no other goal to report on."""
     lead = headline(plan) if drained.can_finish else drain.verdict(drained, 0)
-    return sections(
-        lead, remaining_table(drained).splitlines(), _moves(plan), drain.ways_out(drained)
+    return screen(
+        lead, [*remaining_tables(drained), _moves(plan)], drain.ways_out(drained), then, lines
     )
 
 
-def remaining_table(drained: Drain) -> str:
-    tables = (_shortened(*each, tuple) for each in drain.tables(drained))
-    return drain.with_flags(sections(*tables))
+def remaining_tables(drained: Drain) -> Iterator[Table]:
+    for table in drain.tables(drained):
+        yield table._replace(rows=[[drain.with_flags(str(c)) for c in row] for row in table.rows])
 
 
-def _what_if(plan: Plan) -> Iterator[Iterable[str]]:
-    if plan.what_if:
-        yield what_if.headline(plan.what_if)
-        for title, header, rows in what_if.tables(plan.what_if):
-            yield _shortened(title, header, rows, tuple)
-
-
-def _shortened(
-    title: str, header: Sequence[str], items: Sequence[Item], row: Callable[[Item], Row]
-) -> Iterator[str]:
-    yield from titled(title, header, list(map(row, items[:MOST_FINDINGS])))
-    yield from _more(items, MOST_FINDINGS)
-
-
-def _quotas(plan: Plan) -> list[str]:
+def _quotas(plan: Plan) -> Table:
     rows = []
     for summary in plan.quotas:
         label = "  " * (len(summary.quota.path) - 1) + summary.quota.name
-        pending = summary.pending
+        pending = change(summary.pending, summary.pending_after)
         for name in summary.used:
-            amounts = (each.get(name) for each in (*summary.amounts.values(), summary.used_after))
-            texts = ("-" if amount is None else amount_text(name, amount) for amount in amounts)
-            rows.append((label, name, *texts, pending or ""))
-            label, pending = "", 0
-    header = "QUOTA", "RESOURCE", "MIN", "USED", "BORROWED", "MAX", "AFTER", "PENDING"
-    return titled("Quotas", header, rows)
+            amounts = *summary.amounts.values(), summary.used_after, summary.borrowed_after
+            least, used, borrowed, most, used_after, borrowed_after = (
+                amount_text(name, each[name]) if name in each else "-" for each in amounts
+            )
+            sides = change(used, used_after), change(borrowed, borrowed_after)
+            rows.append((label, name, least, most, *sides, pending * (pending != "0")))
+            label, pending = "", "0"
+    return Table("Quotas", ("QUOTA", "RESOURCE", "MIN", "MAX", "USED", "BORROWED", "PENDING"), rows)
 
 
-def _skewed(plan: Plan) -> Iterator[str]:
-    return _shortened(
-        "Skewed (pods per domain)",
-        ("WORKLOAD", "OVER", "WANTS", "BEFORE", "AFTER"),
-        [each for each in plan.findings if each.skewed],
-        lambda f: (f.subject, f.topology_key, f.wants, *sides_of(f)),
-    )
+def _skewed(plan: Plan) -> Table:
+    rows = [(f.subject, f.topology_key, f.wants, *sides_of(f)) for f in plan.findings if f.skewed]
+    return Table("Skewed (pods per domain)", ("WORKLOAD", "OVER", "WANTS", "BEFORE", "AFTER"), rows)
 
 
-def _found(plan: Plan) -> Iterator[str]:
-    others = (each for each in plan.findings if not each.skewed)
-    return _shortened(
-        "Found",
-        ("GOAL", "SUBJECT", "WANTS", "BEFORE", "AFTER"),
-        # A node that stays in use is listed further down, with what holds it.
-        [each for each in others if each.met or each.goal != "pack"],
-        lambda f: (f.goal, f.subject, f.wants, *sides_of(f)),
-    )
+def _found(plan: Plan) -> Table:
+    # A node that stays in use is listed apart, with what holds it.
+    others = (f for f in plan.findings if not f.skewed and (f.met or f.goal != "pack"))
+    rows = [(f.goal, f.subject, f.wants, *sides_of(f)) for f in others]
+    return Table("Found", ("GOAL", "SUBJECT", "WANTS", "BEFORE", "AFTER"), rows)
 
 
 def sides_of(finding: Finding) -> list[str]:
@@ -114,7 +95,7 @@ def _counts(pods: Mapping[str, int], finding: Finding) -> str:
     return f"{least} to {max(pods.values(), default=0)} over {finding.domains:,}"
 
 
-def _moves(plan: Plan) -> list[str]:
+def _moves(plan: Plan) -> Table:
     rows: list[Row] = []
     for number, wave in enumerate(plan.waves, 1):
         for move in wave.moves:
@@ -123,10 +104,10 @@ def _moves(plan: Plan) -> list[str]:
             why = "; ".join(filter(None, (move.reason, move.loss)))
             rows.append((label, move.pod.key, move.source or "-", target, why))
         rows += ((number, s.pod.key, "-", s.target, "Pending, and starts") for s in wave.starts)
-    return titled("Moves", ("WAVE", "POD", "FROM", "TO", "REASON"), rows)
+    return Table("Moves", ("WAVE", "POD", "FROM", "TO", "REASON"), rows)
 
 
-def _scores(plan: Plan) -> list[str]:
+def _scores(plan: Plan) -> Table:
     rows = [
         (goal.name, rank.name, rank.before, rank.after, rank.lower_bound)
         for goal in plan.goals
@@ -134,10 +115,10 @@ def _scores(plan: Plan) -> list[str]:
         if rank.before or rank.after
     ]
     title = "Scores (0 is met; under these protections, no plan goes below BOUND)"
-    return titled(title, ("GOAL", "RANK", "BEFORE", "AFTER", "BOUND"), rows)
+    return Table(title, ("GOAL", "RANK", "BEFORE", "AFTER", "BOUND"), rows)
 
 
-def _kept(plan: Plan) -> Iterator[str]:
+def _kept(plan: Plan) -> Table:
     """By cause, since a list by node grows with the cluster and repeats itself."""
     kept, causes = nodes_kept(plan), defaultdict[str, dict[str, None]](dict)
     for refusal in plan.protections:
@@ -145,35 +126,33 @@ def _kept(plan: Plan) -> Iterator[str]:
             causes[f"protected pods: {refusal.reason}"][refusal.node] = None
     protected = {node for nodes in causes.values() for node in nodes}
     for node, finding in kept.items():
-        if node not in protected:
-            causes[finding.obstacles[0]][node] = None
+        for obstacle in finding.obstacles if node not in protected else ():
+            causes[obstacle][node] = None
     commonest = sorted(causes.items(), key=lambda each: (-len(each[1]), each[0]))
-    if rows := [(len(n), some_of(sorted(n), _NODES_NAMED), why) for why, n in commonest]:
-        yield "Nodes that stay in use (trimtab explain node/NAME has the details)"
-        yield from columns([("COUNT", "NODES", "WHY"), *rows[:_MOST_CAUSES]])
-        yield from _more(rows, _MOST_CAUSES)
+    rows = [(len(n), some_of(sorted(n), _NODES_NAMED), why) for why, n in commonest]
+    title = "Nodes that stay in use (trimtab explain node/NAME has the details)"
+    return Table(title, ("COUNT", "NODES", "WHY"), rows)
 
 
-def _left(plan: Plan) -> Iterator[str]:
+def _in_the_way(plan: Plan) -> Table:
     unmet: dict[str, dict[str, None]] = defaultdict(dict)
     for finding in plan.findings:
         if not (finding.met or finding.about_emptying):
             unmet[f"{finding.subject} ({finding.goal})"].update(dict.fromkeys(finding.obstacles))
-    if unmet:
-        yield "Left as it is"
-    for subject, obstacles in list(unmet.items())[:MOST_FINDINGS]:
-        yield f"  {subject}"
-        yield from (f"    {obstacle}" for obstacle in list(obstacles)[:MOST_OBSTACLES])
-        yield from (f"  {line}" for line in _more(list(obstacles), MOST_OBSTACLES))
-    yield from _more(list(unmet), MOST_FINDINGS)
+    rows = [
+        (line,)
+        for subject, obstacles in unmet.items()
+        for line in (subject, *(f"  {each}" for each in obstacles))
+    ]
+    return Table("In the way", (), rows)
+
+
+def _protected(plan: Plan) -> Iterator[str]:
     if plan.refusals:
         pods = counted(len({each.pod for each in plan.refusals}), "pod")
         reasons = Counter(reason for _, reason in {(r.pod, r.reason) for r in plan.refusals})
         listed = ", ".join(f"{reason} {count:,}" for reason, count in sorted(reasons.items()))
-        yield from [""] * bool(unmet)
         yield f"Protected: {pods} ({listed}). -o json lists each."
 
 
-def _more(items: Sequence[object], shown: int) -> Iterator[str]:
-    if len(items) > shown:
-        yield f"  and {len(items) - shown:,} more; -o json lists all"
+serve_old_names(__name__)

@@ -13,11 +13,6 @@ def columns(rows: Sequence[Sequence[object]]) -> Iterator[str]:
         yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
 
 
-def titled(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
-    """A table, or nothing if it has no rows."""
-    return [title, *columns([header, *rows])] if rows else []
-
-
 def sections(*parts: Iterable[str]) -> str:
     """Each part is some lines. An empty one leaves no gap."""
     return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in parts)))
@@ -25,6 +20,19 @@ def sections(*parts: Iterable[str]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def have(number: int, noun: str, singular: str, plural: str) -> str:
+    """With a verb that agrees, as in `1 pod is` and `2 pods are`."""
+    return f"{counted(number, noun)} {singular if number == 1 else plural}"
+
+
+def joined(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+
+
+def change(before: object, after: object) -> str:
+    return str(before) if before == after else f"{before} -> {after}"
 
 
 def money_text(saved: float, gain: str, loss: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 import rattler
@@ -31,12 +32,18 @@ def gitops_program(name):
     return _programs("gitops", ["argocd-cli 3.*", "flux 2.*"]) / name
 
 
-def _programs(name, packages):
+@contextmanager
+def cache_folder(name):
+    """Meanwhile no other process installs anything."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "trimtab-tests"
-    prefix = cache / name
-    prefix.mkdir(parents=True, exist_ok=True)
+    (folder := cache / name).mkdir(parents=True, exist_ok=True)
     with (cache / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        yield folder
+
+
+def _programs(name, packages):
+    with cache_folder(name) as prefix:
         done = prefix / "packages.txt"
         if not done.exists() or done.read_text() != str(packages):
             asyncio.run(_install(prefix, packages))

@@ -253,3 +253,123 @@ def test_a_demand_that_cannot_be_read_is_not_passed_over(place):
         place(*zones("ab"), vague.controller())
     with pytest.raises(InputError, match="is not a quantity"):
         place(*zones("ab"), {"workloads": [{"name": "web", "cpu": float("inf")}]})
+
+
+def small(nodes, **workloads):
+    return {
+        "nodes": [{"name": f"n{n}", "cpu": cpu} for n, cpu in enumerate(nodes)],
+        "workloads": [{"name": name, **fields} for name, fields in workloads.items()],
+    }
+
+
+@pytest.mark.parametrize(
+    ("asked", "cause", "remedy"),
+    [
+        (
+            small([4, 4], db={"replicas": 2, "cpu": 3}, web={"replicas": 4, "cpu": 1}),
+            "10 CPU wanted, 8 there",
+            "Lower the cpu request of default/Deployment/db from 3 to 2",
+        ),
+        (
+            small([4, 4], db={"cpu": 4.5}),
+            "a pod of default/Deployment/db wants 4.5 CPU, and a node has 4 CPU at most",
+            "Lower the cpu request of default/Deployment/db from 4500m to 4",
+        ),
+        (
+            small([5] * 9, db={"replicas": 10, "cpu": 3}),
+            "10 pods want 3 CPU each, and there is room for 9",
+            "Scale default/Deployment/db from 10 to 9",
+        ),
+        (
+            small([4] * 4, db={"replicas": 5, "minSurvivors": 4}),
+            "default/Deployment/db may have 1 in one node for 4 to survive, "
+            "so only 4 of its 5 replicas have a place",
+            "Add 1 node like n0 (4 CPU)",
+        ),
+        (
+            small([4], db={"nodeSelector": {"disk": "ssd"}}),
+            "no node admits default/Deployment/db: ",
+            None,
+        ),
+        (
+            small([5, 5], a={"cpu": 4}, b={"cpu": 2, "replicas": 3}),
+            "10 CPU wanted and 10 there, but their sizes and rules fit no layout",
+            "Lower the cpu request of default/Deployment/b from 2 to 1600m",
+        ),
+    ],
+)
+def test_a_conflict_gives_its_cause_and_the_smallest_change(place, asked, cause, remedy):
+    found = place(asked)
+
+    assert found["cause"].startswith(cause)
+    assert [each["text"] for each in found["remedies"][:1]] == [remedy] * bool(remedy)
+
+
+def test_a_ceiling_that_is_too_low_is_raised_by_as_little_as_will_do(place):
+    ceiling = [{"balance": {"maxUtilization": {"cpu": 70}}}]
+
+    found = place(small([4, 4], web={"replicas": 6, "cpu": 1}), goals=ceiling)
+
+    assert found["remedies"][0]["text"] == "Raise the ceiling on cpu from 70% to 75%"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_smaller_number_of_replicas_that_is_advised_is_the_largest_that_fits(place, seed):
+    dice = random.Random(seed)
+    sizes, cpu = [dice.randint(3, 6) for _ in range(3)], dice.randint(2, 3)
+    fitting = sum(size // cpu for size in sizes)
+
+    found = place(small(sizes, web={"replicas": fitting + dice.randint(1, 4), "cpu": cpu}))
+
+    (scaling,) = [each["text"] for each in found["remedies"] if each["text"].startswith("Scale")]
+    assert scaling.endswith(f" to {fitting}")
+
+
+def test_a_large_layout_that_no_greedy_pass_finds_is_finished_by_the_planners_search(place):
+    """Taken largest first, the last 3 finds each node with 1 or 2 CPU left."""
+    tight = {
+        f"t{n}": {"cpu": cpu, "nodeSelector": {"pool": "t"}}
+        for n, cpu in enumerate([5, 5, 4, 4, 3, 3, 3])
+    }
+    asked = small([9] * 3 + [1] * 60, **tight, **{f"w{n}": {"cpu": 1} for n in range(60)})
+    for each in asked["nodes"][:3]:
+        each["labels"] = {"pool": "t"}
+
+    found = place(asked)
+
+    assert all(each["requested"]["cpu"] == each["allocatable"]["cpu"] for each in found["nodes"])
+
+
+def test_a_large_conflict_is_proved_within_the_nodes_that_admit_its_workloads(place):
+    asked = small([4] * 70, db={"replicas": 9, "cpu": 1, "nodeSelector": {"pool": "t"}})
+    asked["workloads"] += ({"name": f"w{n}"} for n in range(60))
+    for each in asked["nodes"][:2]:
+        each["labels"] = {"pool": "t"}
+
+    found = place(asked)
+
+    assert found["cause"] == "9 CPU wanted, 8 there on the 2 of 70 nodes that admit them"
+    assert found["remedies"][0]["text"] == "Add 1 node like n0 (4 CPU)"
+
+
+def test_manifests_keep_what_was_written_and_need_a_source_for_each_workload():
+    web = App("web", {"a": 3}, container={"env": [{"name": "MODE", "value": "on"}]})
+
+    def written(*things):
+        return trimtab(
+            "place", "-f", "-", "-omanifests", stdin=yaml.dump_all(objects(*things)).encode()
+        )
+
+    parts = list(yaml.safe_load_all(written(zones("ab"), web).out))
+
+    assert [(p["metadata"], p["spec"]["replicas"], "status" in p) for p in parts] == [
+        ({"name": "web", "namespace": "default"}, 2, False),
+        ({"name": "web-x1", "namespace": "default"}, 1, False),
+    ]
+    assert (
+        parts[1]["spec"]["template"]["spec"]["containers"] == web.template()["spec"]["containers"]
+    )
+    assert (
+        "none for default/Pod/bare-0"
+        in written(zones("ab"), App("bare", {"a": 1}, kind="Pod")).error
+    )

@@ -38,7 +38,7 @@ def test_the_screen_ends_as_if_there_had_been_no_display(watched):
     assert "in flight" not in plain.written
     assert list(filter(None, watched.screen)) == list(filter(None, plain.screen))
     assert f"warning: midway {AS_TYPED}" in watched.screen
-    assert watched.screen[-2].startswith("Completed: 2 evictions of 2 planned")
+    assert any(line.startswith("Completed: 2 evictions of 2 planned") for line in watched.screen)
 
 
 def test_an_error_takes_the_display_away():

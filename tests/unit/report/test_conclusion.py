@@ -26,12 +26,12 @@ def test_every_goal_is_met_where_only_daemon_sets_are_protected():
     assert (first, second) == ("Every goal is met (30 nodes, 60 pods).", "")
 
 
-def test_with_protected_pods_it_says_what_was_looked_at_and_points_to_advise():
+def test_with_protected_pods_it_says_what_was_looked_at():
     agent, db = on_each("agent", kind="DaemonSet"), on_each("db", pod=empty_dirs("data"))
 
     assert lines(on_each("web"), agent, db)[:2] == [
         "Nothing to do for spread (30 nodes, 90 pods).",
-        "30 of 60 workload pods are protected; trimtab advise shows what would free more.",
+        "30 of 60 workload pods are protected.",
     ]
 
 
@@ -62,6 +62,6 @@ def test_nodes_that_stay_in_use_are_summed_up_by_cause():
 
 
 def test_the_bound_is_said_to_hold_under_these_protections():
-    table = lines(on_each("db", pod=empty_dirs("data")), goals=PACK)
+    table = plan_table(plan(NODES, on_each("db", pod=empty_dirs("data")), goals=PACK), lines=None)
 
     assert "Scores (0 is met; under these protections, no plan goes below BOUND)" in table

@@ -64,7 +64,7 @@ def test_many_reasons_are_cut_short_and_the_needless_go_first():
     outcome = Outcome(plan, Ending.STOPPED, skipped=skipped)
     (writer := StatusWriter(Status(), 1)).ran(outcome, 0, 1)
 
-    assert "and 3 more" in outcome_table(outcome)
+    assert "cause 7" not in outcome_table(outcome, lines=14)
     assert [each.needless for each in writer.status.last_run.skip_reasons] == [False] * 5
     assert "no longer needed: cause 0" in outcome_table(replace(outcome, skipped=skipped[:1]))
 

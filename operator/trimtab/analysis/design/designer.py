@@ -4,25 +4,30 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from math import comb
 
 from msgspec import structs
 
-from trimtab.analysis.design.feasibility import FeasibilityCheck, Targets, room_on
+from trimtab.analysis.design.completion import targets_in
+from trimtab.analysis.design.feasibility import FeasibilityCheck, Targets
 from trimtab.analysis.design.fleets import FleetSearch
-from trimtab.analysis.design.inputs import demands_of
+from trimtab.analysis.design.hosts import room_on
+from trimtab.analysis.design.inputs import MOST_NODES, demands_of
+from trimtab.analysis.design.remedies import remedies_for
+from trimtab.analysis.design.shortages import Counting, Shortage
 from trimtab.model.cluster.objects import Node, Pod
 from trimtab.model.crd.goals import BalanceSettings, GoalEntry, SurviveSettings
 from trimtab.model.crd.policy import Policy
 from trimtab.model.errors import InputError, TrimtabError
 from trimtab.model.results.design import Ceiling, Demand, Design, DesignInput, Runs, Survives
 from trimtab.model.selectors import Selector
-from trimtab.model.units import seconds
+from trimtab.model.units import amount_words, seconds
 from trimtab.planning.constraints.equivalence import EquivalenceIndex, Extras
 from trimtab.planning.disruption.history import History
 from trimtab.planning.problem.deadline import Deadline
-from trimtab.planning.problem.definition import Problem
+from trimtab.planning.problem.definition import WHOLE_CELLS, Problem
 from trimtab.planning.problem.goal import goals_of
 from trimtab.planning.search.driver import Search
 from trimtab.scheduling.placement import Placement
@@ -41,14 +46,6 @@ def design(inputs: DesignInput, policy: Policy) -> Design:
         for resource in -room_on(node, inputs, ()):
             raise InputError(f"the DaemonSets ask for more {resource} than node {node.name} has")
 
-    def on_nodes(some: Sequence[Demand]) -> bool | None:
-        check = FeasibilityCheck(inputs, inputs.nodes, some)
-        return True if check.targets(deadline) is not None else False if check.impossible else None
-
-    def on_machines(some: Sequence[Demand]) -> bool | None:
-        counts, bound = FleetSearch(inputs, some, deadline).proposal()
-        return True if counts else False if bound == math.inf else None
-
     with deadline.share(0.75) as first:
         if inputs.machines:
             fleet, nodes, targets = FleetSearch(inputs, demands, first).search() or (None, [], None)
@@ -56,23 +53,78 @@ def design(inputs: DesignInput, policy: Policy) -> Design:
             fleet, nodes = None, list(inputs.nodes)
             targets = FeasibilityCheck(inputs, nodes, demands).targets(first)
     if targets is None:
-        return _conflict(inputs, demands, on_machines if inputs.machines else on_nodes, deadline)
+        return _conflict(inputs, demands, deadline)
     return replace(_polished(inputs, nodes, targets, demands, policy, deadline), fleet=fleet)
 
 
-def _conflict(
-    inputs: DesignInput, demands: Sequence[Demand], possible: Feasibility, deadline: Deadline
-) -> Design:
-    if possible(demands) is not False:
-        raise TrimtabError("no layout was found, and none was proved impossible")
+def _possible(inputs: DesignInput, demands: Sequence[Demand], deadline: Deadline) -> bool | None:
+    if inputs.machines:
+        counts, bound = FleetSearch(inputs, demands, deadline).proposal()
+        return True if counts else False if bound == math.inf else None
+    check = FeasibilityCheck(inputs, inputs.nodes, demands)
+    return True if check.targets(deadline) is not None else False if check.impossible else None
 
+
+def _works(inputs: DesignInput, demands: Sequence[Demand], deadline: Deadline) -> bool | None:
+    """A fleet that is only proposed has no layout yet."""
+    if inputs.machines:
+        return FleetSearch(inputs, demands, deadline).search() is not None
+    return _possible(inputs, demands, deadline)
+
+
+def _conflict(inputs: DesignInput, demands: Sequence[Demand], deadline: Deadline) -> Design:
     def weight(demand: Demand) -> int:
         """Small workloads are dropped first, which leaves few large ones."""
         pods = inputs.workloads[demand.workload] if isinstance(demand, Runs) else ()
         return sum(pod.requests.get("cpu", 0) + 1 for pod in pods)
 
-    conflict, smallest = smallest_conflict(sorted(demands, key=weight), possible, deadline)
-    return Design(inputs, conflict=sorted(conflict, key=demands.index), smallest=smallest)
+    is_large = len(inputs.workloads) * len(inputs.nodes) > WHOLE_CELLS
+    if shortage := _shortage(inputs, demands) if is_large else None:
+        conflict, smallest = list(shortage.demands), False
+    elif not is_large and _possible(inputs, demands, deadline) is False:
+        with deadline.share(0.6) as part:
+            possible = partial(_possible, inputs, deadline=part)
+            conflict, smallest = smallest_conflict(sorted(demands, key=weight), possible, part)
+    else:
+        found = remedies_for(inputs, demands, (), "", _works, deadline)
+        way_out = f"{found[0].text} to have one" if found else "Raise limits.maxPlanningTime"
+        raise TrimtabError(f"no layout was found, and none was proved impossible. {way_out}")
+    shortage = shortage or _shortage(inputs, conflict) or _in_pieces(inputs, conflict)
+    in_all = _shortage(inputs, demands)
+    if in_all and in_all.resource == shortage.resource and in_all.cause != shortage.cause:
+        shortage = shortage._replace(cause=f"{shortage.cause} (for all workloads, {in_all.cause})")
+    order = {demand: place for place, demand in enumerate(demands)}
+    conflict.sort(key=order.__getitem__)
+    remedies = remedies_for(inputs, demands, conflict, shortage.resource, _works, deadline)
+    return Design(
+        inputs, conflict=conflict, smallest=smallest, cause=shortage.cause, remedies=remedies
+    )
+
+
+def _shortage(inputs: DesignInput, demands: Sequence[Demand]) -> Shortage | None:
+    if not inputs.machines:
+        return Counting(inputs, inputs.nodes, demands).shortage()
+    # As many of each machine as the pods could fill, so that only a lasting cause shows.
+    pods = sum(each.replicas for each in demands if isinstance(each, Runs))
+    count = min(MOST_NODES, max(pods, 1) * max(1, len(inputs.zones)))
+    nodes = FleetSearch(inputs, demands, Deadline(0)).nodes_of([count] * len(inputs.machines))
+    return Counting(inputs, nodes, demands).shortage()
+
+
+def _in_pieces(inputs: DesignInput, conflict: Sequence[Demand]) -> Shortage:
+    """The solver has proved what no count shows. The scarcest resource is the likely one."""
+    pods = [p for e in conflict if isinstance(e, Runs) for p in inputs.workloads[e.workload]]
+    rooms = [room_on(node, inputs, conflict) for node in inputs.nodes]
+    asked = sorted({"pods"}.union(*(pod.requests for pod in pods)))
+    totals = {r: (sum(p.asks(r) for p in pods), sum(room[r] for room in rooms)) for r in asked}
+    if inputs.machines:
+        return Shortage(
+            f"no fleet of up to {MOST_NODES:,} of these machines suits their rules", conflict
+        )
+    resource = max(totals, key=lambda name: totals[name][0] / max(1, totals[name][1]))
+    wanted, there = (amount_words(resource, amount) for amount in totals[resource])
+    cause = f"{wanted} wanted and {there.split()[0]} there, but their sizes and rules fit no layout"
+    return Shortage(cause, conflict, resource)
 
 
 def _polished(
@@ -98,14 +150,10 @@ def _polished(
     index = EquivalenceIndex(Placement(snapshot.after(targets)), Selector(), extras)
     prices = dict.fromkeys(targets, 0)
     problem = Problem.assemble(index, list(goals_of(ranked, index)), {}, prices, ranked, History())
-    search, better = Search(problem.unlimited(), deadline), dict(targets)
+    search = Search(problem.unlimited(), deadline)
     search.descend()
-    if search.is_small:
-        search.improve()
-    for group, deltas in search.state.deltas.items():
-        leaving = (pod.uid for node in deltas for pod in search.state.victims(group, node))
-        arriving = (index.nodes[n].name for n, count in deltas.items() for _ in range(count))
-        better.update(zip(leaving, arriving, strict=True))
+    search.improve()
+    better = {**targets, **targets_in(search.state)}
     pods: dict[str, list[Pod]] = defaultdict(list)
     for pod in snapshot.after(better if check.allows(better) else targets).pods:
         pods[pod.controller.uid if pod.controller else pod.key].append(pod)

@@ -2,54 +2,32 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from msgspec import structs
 
+from trimtab.analysis.design.completion import completed
+from trimtab.analysis.design.hosts import capped, daemons_on
+from trimtab.analysis.design.shortages import Counting
 from trimtab.model.cluster.objects import Node, Pod
 from trimtab.model.cluster.snapshot import Snapshot
 from trimtab.model.crd.policy import Policy
-from trimtab.model.results.design import Ceiling, Demand, DesignInput, Runs, Survives
+from trimtab.model.results.design import Demand, DesignInput, Runs, Survives
 from trimtab.model.selectors import Selector
 from trimtab.planning.constraints.equivalence import EquivalenceIndex, Extras
 from trimtab.planning.disruption.history import History
 from trimtab.planning.problem.assignment import Assignment
 from trimtab.planning.problem.deadline import Deadline
-from trimtab.planning.problem.definition import Problem
+from trimtab.planning.problem.definition import WHOLE_CELLS, Problem
 from trimtab.planning.search.formulation import Formulation
 from trimtab.planning.simulation.scheduler import schedule
 from trimtab.scheduling.filters import filter_for
-from trimtab.scheduling.nodes import node_objection
 from trimtab.scheduling.placement import Placement
 
 Targets = Mapping[str, str]
 """Each pod's node, by uid."""
-_SOLVER_CELLS = 3_000
 _BRANCHES = 300
-
-
-def daemons_on(node: Node, inputs: DesignInput) -> list[Pod]:
-    admitted = (pod for pod in inputs.daemons if not node_objection(pod.rules.node, node))
-    return [structs.replace(pod, uid=f"{pod.uid}/{node.name}", node=node.name) for pod in admitted]
-
-
-def room_on(node: Node, inputs: DesignInput, demands: Iterable[Demand]) -> Counter[str]:
-    """What the DaemonSets leave. It is below 0 where they do not fit."""
-    room = Counter(capped(node, demands).allocatable)
-    for pod in daemons_on(node, inputs):
-        room.subtract(pod.footprint)
-    return room
-
-
-def capped(node: Node, demands: Iterable[Demand]) -> Node:
-    """A ceiling is a smaller node."""
-    sizes = dict(node.allocatable)
-    for each in demands:
-        if isinstance(each, Ceiling) and (size := node.allocatable.get(each.resource)):
-            sizes[each.resource] = min(sizes[each.resource], size * each.percent // 100)
-    return structs.replace(node, allocatable=sizes)
 
 
 class FeasibilityCheck:
@@ -58,6 +36,7 @@ class FeasibilityCheck:
     ) -> None:
         titles = [each.workload for each in demands if isinstance(each, Runs)]
         self._pods = [pod for title in titles for pod in inputs.workloads[title]]
+        self._workloads = len(titles)
         self._nodes = [capped(node, demands) for node in nodes]
         daemons = [pod for node in nodes for pod in daemons_on(node, inputs)]
         self.snapshot = Snapshot.of([*self._nodes, *daemons, *self._pods, *inputs.namespaces], 0)
@@ -68,27 +47,27 @@ class FeasibilityCheck:
                 losable = len(inputs.workloads[each.workload]) - each.least
                 most = self._most[each.workload]
                 most[each.key] = min(losable, most.get(each.key, losable))
-        self.impossible = any(-room_on(node, inputs, demands) for node in nodes)
+        self.impossible = bool(Counting(inputs, nodes, demands).shortage())
         """Whether a failure has been proved."""
 
     def targets(self, deadline: Deadline) -> Targets | None:
-        placement = Placement(self.snapshot)
-        for name in {"pods"}.union(*(pod.requests for pod in self._pods)):
-            room = sum(max(0, placement.free(node, name)) for node in self._nodes)
-            self.impossible |= sum(pod.asks(name) for pod in self._pods) > room
         if self.impossible:
             return None
-        if (targets := self._placed(None, deadline)) is not None:
-            return targets
-        targets = self._solved(placement, deadline)
+        if len(start := self._placed(None, deadline)) == len(self._pods):
+            return start
+        targets: Targets | None
+        if self._workloads * len(self._nodes) > WHOLE_CELLS:
+            targets = completed(self.snapshot.after(start), self._most, deadline)
+        else:
+            targets = self._solved(Placement(self.snapshot), deadline)
         return targets if targets is not None and self.allows(targets) else None
 
     def allows(self, targets: Targets) -> bool:
         """By the scheduler's filters, whatever the solver has said."""
-        return self._placed(targets, Deadline(math.inf)) is not None
+        return len(self._placed(targets, Deadline(math.inf))) == len(self._pods)
 
-    def _placed(self, given: Targets | None, deadline: Deadline) -> Targets | None:
-        """The largest pods first, each where most room is left in its own proportions."""
+    def _placed(self, given: Targets | None, deadline: Deadline) -> Targets:
+        """All that it can: the largest first, each where most room is left in its proportions."""
         counts = Counter[object]()
         total = sum((Counter(node.allocatable) for node in self._nodes), Counter[str]())
 
@@ -121,15 +100,12 @@ class FeasibilityCheck:
             return not pod.rules.node.required, -max([0, *shares])
 
         queue = sorted(self._pods, key=ease)
-        targets = schedule(queue, placed, choose, alike=lambda pod: pod.uid)
-        return targets if len(targets) == len(queue) else None
+        return schedule(queue, placed, choose, alike=lambda pod: pod.uid)
 
     def _solved(self, placement: Placement, deadline: Deadline) -> Targets | None:
         extras = Extras(waiting=self._pods, filters_only=True)
         index = EquivalenceIndex(placement, Selector(), extras)
         groups = [group for group in index.groups if group.waiting]
-        if len(groups) * len(index.nodes) > _SOLVER_CELLS:
-            return None
         problem = Problem.assemble(index, [], {}, {}, Policy(), History())
         # The constraint for pod affinity sees only pods that have a node. The filters judge it.
         hard = [each for each in problem.hard_constraints if not each.measure.at_least]

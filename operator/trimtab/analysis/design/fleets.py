@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import cycle
 
-from trimtab.analysis.design.feasibility import FeasibilityCheck, Targets, room_on
+from trimtab.analysis.design.feasibility import FeasibilityCheck, Targets
+from trimtab.analysis.design.hosts import room_on
 from trimtab.analysis.design.inputs import MOST_NODES, fresh
 from trimtab.model import names
 from trimtab.model.cluster.objects import Node, Pod

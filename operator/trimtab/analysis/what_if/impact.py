@@ -19,6 +19,7 @@ from trimtab.model.crd.policy import Policy
 from trimtab.model.errors import InputError
 from trimtab.model.results.what_if import Effect, Impact, Unplaced, WhatIf
 from trimtab.model.units import seconds
+from trimtab.planning.constraints.types import by_key
 from trimtab.quotas.trees import tree_of, with_flavors
 from trimtab.quotas.usage import Usage
 
@@ -60,7 +61,10 @@ def try_out(what_if: WhatIf, snapshot: Snapshot, policy: Policy) -> tuple[Snapsh
         stalled = _scheduled(replace(edited, nodes={**edited.nodes, **dead}), new, policy)[1]
     only_stalled = [each for uid, each in stalled.items() if uid not in unplaced]
     effects = list(_effects(snapshot, edited, after))
-    impact = Impact(changes, effects, list(unplaced.values()), only_stalled)
+    gone = (pod for pod in snapshot.pods if pod.node in lost and pod.keeps_node_in_use)
+    ran = by_key((pod.node, snapshot.title_of(pod)) for pod in gone)
+    by_node = {name: ran[name] for name in sorted(lost)}
+    impact = Impact(changes, effects, list(unplaced.values()), only_stalled, lost=by_node)
     return edits.with_budgets_recounted(snapshot, after), impact
 
 

@@ -1,14 +1,14 @@
 """`trimtab advise`."""
 
-import click
-
 from trimtab.analysis.advice.adviser import advice_for
 from trimtab.cli import advising, options
 from trimtab.cli.measuring import with_prometheus
-from trimtab.cli.printing import print_answer
+from trimtab.cli.next_steps import after_advice
+from trimtab.cli.printing import PLAN_FORMS, policy_notes, print_as, with_policy
 from trimtab.cli.source import Source, with_source
 from trimtab.planning.problem.deadline import Deadline
-from trimtab.report.advice import advice_document, advice_text
+from trimtab.report.advice import advice_document, advice_overview, advice_text, options_table
+from trimtab.report.page import tables_page
 
 
 @options.command_with_examples(
@@ -16,18 +16,26 @@ from trimtab.report.advice import advice_document, advice_text
 )
 @with_prometheus
 @with_source
-@options.output
+@options.output_in(*PLAN_FORMS)
 @advising.time_limit
-@click.option("--all", "everything", is_flag=True, help="List more than fits one screen.")
-def advise(source: Source, output: str, time_limit: float, everything: bool) -> None:
-    """Rank the changes that would let a plan gain more, and change nothing."""
+@options.lines
+def advise(source: Source, output: str, time_limit: float, lines: int | None) -> None:
+    """Rank the changes that would let a plan gain more."""
     policy, (snapshot, history) = (
         source.policy.spec,
         source.read(for_sizing=bool(source.prometheus or source.files)),
     )
     advice = advice_for(snapshot, policy, history, Deadline(time_limit), advising.signs_of_life())
-    # A pasted command must reach the cluster that was read, and not the current one.
-    login = {"kubeconfig": source.kubeconfig, "context": source.context}
-    flags = [f"--{name}={value}" for name, value in login.items() if value]
-    text = advice_text(advice, flags, everything)
-    print_answer(text, advice_document(advice, flags), source.choice, output)
+    flags, notes = source.login_flags, policy_notes(source.choice)
+    then = after_advice(advice, source)
+
+    def page() -> str:
+        text, table = advice_text(advice, flags, True, notes), options_table(advice, flags)
+        return tables_page(advice_overview(advice), [table], text, snapshot.now)
+
+    print_as(
+        output,
+        lambda: with_policy(advice_document(advice, flags), source.choice),
+        table=lambda: advice_text(advice, flags, lines is None, notes, then),
+        html=page,
+    )

@@ -3,6 +3,7 @@
 import click
 
 from trimtab.cli import options
+from trimtab.report.screen import Next, command, screen
 from trimtab.report.text import counted
 
 
@@ -22,7 +23,7 @@ def cleanup(
     kubeconfig: str | None,
     context: str | None,
 ) -> None:
-    """Undo what a crashed run left: gated and surged pods, taints, and its webhook."""
+    """Undo the gates, surges and taints that a crashed run left."""
     from trimtab.cycle import Cycle
     from trimtab.kube.live.policy_store import PolicyStore
     from trimtab.kube.live.release_policy import ReleasePolicy
@@ -36,10 +37,11 @@ def cleanup(
     if delete_policy:
         PolicyStore(api).delete(delete_policy)
     webhook = "Removed the webhook." if left.webhook else "No webhook was found."
-    click.echo(f"Released {counted(len(left.pods), 'gated pod')}. {webhook}")
+    said = [f"Released {counted(len(left.pods), 'gated pod')}. {webhook}"]
     if left.surges or left.taints:
-        click.echo(
+        said.append(
             f"Ended {counted(left.surges, 'surge')}. Removed {counted(left.taints, 'taint')}."
         )
-    if reset_breaker:
-        click.echo("The breaker is closed.")
+    said += ["The breaker is closed."] * reset_breaker
+    check = command("doctor", *options.login_flags(kubeconfig, context))
+    click.echo(screen(said, (), (), Next("see that nothing is left", [check])))

@@ -4,20 +4,14 @@ import click
 
 from trimtab.cli import options
 from trimtab.cli.measuring import meter_of, with_prometheus
-from trimtab.kube.files.policies import read_policy
+from trimtab.cli.printing import print_as
+from trimtab.cli.typed import same_command
 from trimtab.kube.use.settings import PrometheusSettings
 from trimtab.kube.webhooks.address import Address
 from trimtab.model.crd.quotas import NAMESPACE_NAME
 from trimtab.model.errors import InputError, TrimtabError
-from trimtab.report.data import serialised
-
-_PAUSE = "registry.k8s.io/pause:3.10"
-
-
-def _namespace(text: str) -> str:
-    if not NAMESPACE_NAME.fullmatch(text):
-        raise ValueError(f"{text!r:.80} is not the name of a namespace")
-    return text
+from trimtab.model.known import PAUSE_IMAGE
+from trimtab.report.screen import Next, command
 
 
 @options.command_with_examples(
@@ -25,29 +19,23 @@ def _namespace(text: str) -> str:
     "trimtab doctor --policy policy.yaml --steer-address 10.0.0.5:8443",
     "trimtab doctor --prove-nomination -n sandbox -o json",
 )
-@click.option(
-    "--policy", "policy_file", type=options.FILE, help="A RebalancePolicy that you mean to run."
-)
+@options.policy
 @click.option(
     "--prove-nomination",
     is_flag=True,
     help="See whether the scheduler honours a nomination, with pods that are deleted again.",
 )
-@click.option(
-    "-n",
-    "--namespace",
-    type=_namespace,
-    metavar="NAME",
-    help="For those pods. [default: the context's]",
-)
-@click.option("--image", metavar="IMAGE", help=f"For those pods. [default: {_PAUSE}]")
-@click.option("--scheduler-name", metavar="NAME", help="For those pods. [default: the cluster's]")
+@options.namespace
+@click.option("--image", metavar="IMAGE", help=f"For --prove-nomination. [default: {PAUSE_IMAGE}]")
+@click.option("--scheduler-name", metavar="NAME", help="For --prove-nomination.")
 @options.steering
 @options.output
+@options.lines
 @options.cluster
 @with_prometheus
 def doctor(
     policy_file: str | None,
+    policy_name: str | None,
     prove_nomination: bool,
     namespace: str | None,
     image: str | None,
@@ -56,6 +44,7 @@ def doctor(
     steer_service: Address | None,
     bind_host: str,
     output: str,
+    lines: int | None,
     kubeconfig: str | None,
     context: str | None,
     prometheus: PrometheusSettings | None,
@@ -73,16 +62,22 @@ def doctor(
 
     if not prove_nomination and (namespace or image or scheduler_name):
         raise InputError("--namespace, --image and --scheduler-name need --prove-nomination")
+    if namespace is not None and not NAMESPACE_NAME.fullmatch(namespace):
+        raise InputError(f"{namespace!r:.80} is not the name of a namespace")
     address = options.steering_address(steer_address, steer_service, bind_host)
-    policy = None if policy_file is None else read_policy(policy_file)
+    policy = options.policy_in(policy_file, policy_name)
     api, stopped = options.connect(kubeconfig, context), options.stop_on_signals()
     facts = Facts(api, stopped, policy, address, meter_of(prometheus, stopped))
     if prove_nomination:
         where = namespace or api.login.namespace
-        facts.probe_pods = ProbePods(api, where, image or _PAUSE, scheduler_name, stopped)
+        facts.probe_pods = ProbePods(api, where, image or PAUSE_IMAGE, scheduler_name, stopped)
     checkup = check_up(facts)
-    is_table = output == "table"
-    click.echo(checkup_text(checkup) if is_table else serialised(checkup_document(checkup), output))
+    then = Next("see the plan", [command("plan", *options.login_flags(kubeconfig, context))])
+    if checkup.count(Level.FAILURE) or checkup.unfinished:
+        then = Next("check again once you have mended that", [same_command()])
+    print_as(
+        output, lambda: checkup_document(checkup), table=lambda: checkup_text(checkup, then, lines)
+    )
     if checkup.unfinished:
         raise TrimtabError(checkup.unfinished)
     if checkup.count(Level.FAILURE):

@@ -62,6 +62,7 @@ from trimtab.model.units import seconds
 )
 @options.steering
 @options.output_in(*PLAN_FORMS)
+@options.lines
 @with_source
 def drain(
     nodes: tuple[str, ...],
@@ -80,9 +81,10 @@ def drain(
     steer_service: Address | None,
     bind_host: str,
     output: str,
+    lines: int | None,
     source: Source,
 ) -> None:
-    """Cordon and empty nodes with no outage, or change nothing and say what is missing.
+    """Empty nodes with no outage, or say why that cannot be done.
 
     Of the policy it takes the protections and what it knows of other software.
     """
@@ -104,8 +106,8 @@ def drain(
     )
     request = DrainRequest(named, labels, lifted, force, leave, wait, surge, ignore_rules)
     if dry_run:
-        drains.try_out(request, source, output)
+        drains.try_out(request, source, output, lines)
     elif undo:
         drains.undo(request, source)
     else:
-        drains.carry_out(request, source, address, timeout, output)
+        drains.carry_out(request, source, address, timeout, output, lines)

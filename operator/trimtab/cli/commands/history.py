@@ -10,11 +10,12 @@ import click
 
 from trimtab.analysis.evictions import Question
 from trimtab.cli import options
+from trimtab.cli.next_steps import after_history
+from trimtab.cli.printing import print_as
 from trimtab.logs import log
 from trimtab.model.cluster.record import DAY
 from trimtab.model.errors import InputError
 from trimtab.model.units import seconds
-from trimtab.report.data import serialised
 from trimtab.report.evictions import history_document, history_text
 
 
@@ -34,15 +35,16 @@ def _moment(text: str) -> float:
     "trimtab history --node node-a --since 2026-03-01T14:00 --until 2026-03-01T15:00 -o json",
 )
 @click.argument("subject", metavar="[KIND/NAME]", required=False)
-@click.option("-n", "--namespace", help="[default: all]")
+@options.namespace
 @click.option("--node", metavar="NAME", help="Only moves from or to this node.")
-@click.option("--policy-name", metavar="NAME", help="Only those of this policy.")
+@options.policy_name
 @click.option("--since", type=_moment, metavar="TIME", help="So long ago, or a time in UTC.")
 @click.option("--until", type=_moment, metavar="TIME", help="As --since.")
 @click.option(
     "--stored-in", metavar="NAMESPACE", help="Where the history is. [default: by the Lease]"
 )
 @options.output
+@options.lines
 @options.cluster
 def history(
     subject: str | None,
@@ -53,6 +55,7 @@ def history(
     until: float | None,
     stored_in: str | None,
     output: str,
+    lines: int | None,
     kubeconfig: str | None,
     context: str | None,
 ) -> None:
@@ -68,7 +71,9 @@ def history(
     if bare:
         log.warning(f"namespace {bare} has no history; if it is in another, give --stored-in")
     evictions = sorted(found, key=lambda each: -each.time)
-    if output == "table":
-        click.echo(history_text(evictions))
-    else:
-        click.echo(serialised(history_document(evictions), output))
+    then = after_history(evictions, options.login_flags(kubeconfig, context))
+    print_as(
+        output,
+        lambda: history_document(evictions),
+        table=lambda: history_text(evictions, then, lines),
+    )

@@ -46,7 +46,7 @@ def operator(
     context: str | None,
     prometheus: PrometheusSettings | None,
 ) -> None:
-    """Watch the cluster, and run a cycle of each RebalancePolicy when it is due."""
+    """Watch the cluster, and run each RebalancePolicy when it is due."""
     from trimtab.controller.leadership import Leadership
     from trimtab.controller.operator import Operator
 

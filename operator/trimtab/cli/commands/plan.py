@@ -8,7 +8,8 @@ import click
 from trimtab.api import plan_under
 from trimtab.cli import options
 from trimtab.cli.measuring import with_prometheus
-from trimtab.cli.printing import PLAN_FORMS, print_choice, print_plan
+from trimtab.cli.next_steps import after_plan
+from trimtab.cli.printing import PLAN_FORMS, policy_notes, print_plan
 from trimtab.cli.source import Source, with_source
 from trimtab.model.results.what_if import WhatIf
 
@@ -57,7 +58,8 @@ def _counted(
     is_flag=True,
     help="What if workloads had the requests of trimtab size? Shows what pack would then free.",
 )
-@click.option("--check", is_flag=True, help="Exit with 3 if there is something to mend.")
+@options.check
+@options.lines
 def plan(
     source: Source,
     output: str,
@@ -67,12 +69,15 @@ def plan(
     scale: tuple[tuple[str, int], ...],
     right_size: bool,
     check: bool,
+    lines: int | None,
 ) -> None:
-    """Show what would be moved, and change nothing."""
+    """Show what would be moved, and change nothing.
+
+    -f takes the output of kubectl get -o yaml|json, of cluster-info dump or of trimtab snapshot, a
+    support bundle, or a must-gather.
+    """
     what_if = WhatIf(add_nodes, lose_node, lose_zone, scale, right_size)
     made, snapshot = plan_under(source.policy, *source.read(for_sizing=right_size), what_if)
-    print_plan(made, snapshot, output)
-    if output == "table":
-        print_choice(source.choice)
+    print_plan(made, snapshot, output, policy_notes(source.choice), after_plan(made, source), lines)
     if check and made.finds_fault:
         raise click.exceptions.Exit(options.SOMETHING_TO_MEND)

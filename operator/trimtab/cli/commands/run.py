@@ -1,10 +1,12 @@
 """`trimtab run`."""
 
+from functools import partial
+
 import click
 
 from trimtab.cli import options
 from trimtab.cli.measuring import meter_of, with_prometheus
-from trimtab.kube.files.policies import read_policy
+from trimtab.cli.next_steps import after_run
 from trimtab.kube.files.saved_plans import policy_of, read_saved_plan
 from trimtab.kube.use.settings import PrometheusSettings
 from trimtab.kube.webhooks.address import Address
@@ -18,12 +20,7 @@ from trimtab.model.units import seconds
         "trimtab run --plan plan.json --steer-address 10.0.0.5:8443",
     )
 )
-@click.option(
-    "--policy",
-    "policy_file",
-    type=options.FILE,
-    help="A RebalancePolicy. [default: those in the cluster]",
-)
+@options.policy
 @click.option(
     "--plan",
     "plan_file",
@@ -38,13 +35,15 @@ from trimtab.model.units import seconds
     help="How long to wait if the cluster has no policy yet.",
 )
 @options.policy_from
-@click.option("--check", is_flag=True, help="Exit with 3 if a run leaves work undone.")
+@options.check
 @options.steering
 @options.output
+@options.lines
 @options.cluster
 @with_prometheus
 def run(
     policy_file: str | None,
+    policy_name: str | None,
     plan_file: str | None,
     wait_for_policy: float,
     policy_from: str | None,
@@ -53,6 +52,7 @@ def run(
     steer_service: Address | None,
     bind_host: str,
     output: str,
+    lines: int | None,
     kubeconfig: str | None,
     context: str | None,
     prometheus: PrometheusSettings | None,
@@ -69,7 +69,7 @@ def run(
         raise InputError("only one of --plan and --policy can read standard input")
     if policy_from and (policy_file or plan_file):
         raise InputError("--policy-from goes with neither --policy nor --plan")
-    policy, saved = None if policy_file is None else read_policy(policy_file), None
+    policy, saved = options.policy_in(policy_file, policy_name), None
     if plan_file is not None:
         saved = read_saved_plan(plan_file)
         policy = policy or policy_of(saved, plan_file)
@@ -78,7 +78,8 @@ def run(
                 f"the plan counts on steering {saved.steering}, and the policy has another"
             )
     api, stopped = options.connect(kubeconfig, context), options.stop_on_signals()
-    runs = Runs(api, address, output, stopped, meter_of(prometheus, stopped))
+    then = partial(after_run, login=options.login_flags(kubeconfig, context))
+    runs = Runs(api, address, output, stopped, meter_of(prometheus, stopped), lines, then)
     if policy:
         runs.of_file(policy, saved)
     elif policy_from:

@@ -8,7 +8,9 @@ from trimtab.analysis.lookup import find
 from trimtab.analysis.sizing.workloads import sizing_of
 from trimtab.cli import options
 from trimtab.cli.measuring import with_prometheus
+from trimtab.cli.printing import PLAN_FORMS, print_as
 from trimtab.cli.source import Source, dump_files
+from trimtab.cli.typed import measuring_flags, same_command
 from trimtab.kube.files.policy_choice import Choice
 from trimtab.kube.use.settings import PrometheusSettings
 from trimtab.logs import log
@@ -17,8 +19,15 @@ from trimtab.model.cluster.workload import Workload
 from trimtab.model.errors import InputError
 from trimtab.model.results.sizing import Sizing
 from trimtab.model.suggestions import suggestion
-from trimtab.report.data import serialised
-from trimtab.report.sizing import patches_text, sizing_document, sizing_text
+from trimtab.report.page import tables_page
+from trimtab.report.screen import Next, command
+from trimtab.report.sizing import (
+    patches_text,
+    sizing_document,
+    sizing_overview,
+    sizing_tables,
+    sizing_text,
+)
 
 
 @options.command_with_examples(
@@ -26,10 +35,10 @@ from trimtab.report.sizing import patches_text, sizing_document, sizing_text
     "trimtab size deployment/orders -n shop -f snapshot.json -o patch",
 )
 @click.argument("subject", metavar="[KIND/NAME]", required=False)
-@click.option("-n", "--namespace", help="Only the workloads of this namespace.")
+@options.namespace
 @dump_files
-@options.output_in("table", "json", "yaml", "patch")
-@click.option("--all", "everything", is_flag=True, help="List every container.")
+@options.output_in(*PLAN_FORMS, "patch")
+@options.lines
 @options.cluster
 @with_prometheus
 def size(
@@ -37,12 +46,12 @@ def size(
     namespace: str | None,
     files: tuple[str, ...],
     output: str,
-    everything: bool,
+    lines: int | None,
     kubeconfig: str | None,
     context: str | None,
     prometheus: PrometheusSettings | None,
 ) -> None:
-    """Recommend requests from measured use, and change nothing."""
+    """Recommend requests from measured use."""
     source = Source(files, None, kubeconfig, context, prometheus=prometheus)
     snapshot, _ = source.read(Choice(), for_sizing=True)
     sizing = _narrowed(sizing_of(snapshot), snapshot, subject, namespace)
@@ -50,10 +59,26 @@ def size(
         if left := sum(each.changes and not each.patched for each in sizing.recommendations):
             log.warning(f"{left:,} of the changes have no patch; -o table says where to make them")
         click.echo(patches_text(sizing), nl=False)
-    elif output == "table":
-        click.echo(sizing_text(sizing, everything or bool(subject)))
-    else:
-        click.echo(serialised(sizing_document(sizing), output))
+        return
+    flags = [*source.cluster_flags, *measuring_flags()]
+    then = Next("see what a plan would gain as things are", [command("advise", *flags)])
+    if any(each.changes for each in sizing.recommendations):
+        steps = (
+            command("plan", *flags, "--right-size"),
+            same_command("-o", "patch", to="patches.yaml"),
+        )
+        then = Next("see the nodes that this frees, and get the patches", steps)
+    print_as(
+        output,
+        lambda: sizing_document(sizing),
+        table=lambda: sizing_text(sizing, lines is None or bool(subject), then),
+        html=lambda: tables_page(
+            sizing_overview(sizing),
+            sizing_tables(sizing, True),
+            sizing_text(sizing, True),
+            snapshot.now,
+        ),
+    )
 
 
 def _narrowed(

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from trimtab.cli import options
 from trimtab.cli.measuring import meter_of, with_prometheus
+from trimtab.cli.printing import log_next
 from trimtab.cli.source import Source, with_source
 from trimtab.kube.decode.kinds import collector_paused
 from trimtab.kube.files.anonymize import anonymized
@@ -20,6 +21,8 @@ from trimtab.logs import log
 from trimtab.model.cluster.snapshot import Snapshot
 from trimtab.model.crd.policy import KIND
 from trimtab.report.data import policy_document
+from trimtab.report.screen import Next, command
+from trimtab.report.text import counted
 
 
 @options.command_with_examples(
@@ -30,7 +33,7 @@ from trimtab.report.data import policy_document
 @with_source
 @click.option("--anonymize", is_flag=True, help="Replace every name, label and taint.")
 def snapshot(source: Source, anonymize: bool) -> None:
-    """Print what planning needs of the cluster, and nothing else. plan -f reads it."""
+    """Print what planning needs of the cluster, for plan -f."""
     policy = policy_document(source.policy) if source.policy_file else None
     with collector_paused():
         if source.files:
@@ -58,6 +61,11 @@ def snapshot(source: Source, anonymize: bool) -> None:
         if anonymize:
             header, items = anonymized(header, _without_policies(items))
     sys.stdout.buffer.writelines(lines_of(header, items))
+    nodes, pods = (
+        counted(sum(i["kind"] == kind for i in items), kind.lower()) for kind in ("Node", "Pod")
+    )
+    log.info(f"wrote a snapshot of {nodes} and {pods}")
+    log_next(Next("plan from it", [command("plan", "-f", "FILE")]))
 
 
 def _without_policies(items: list[Item]) -> list[Item]:

@@ -125,8 +125,12 @@ class Dump:
         trimming: bool = False,
         more_kinds: Collection[Kind] = (),
         kindless: Callable[[msgspec.Raw, str], None] | None = None,
+        whole: Collection[Kind] = (),
     ) -> None:
-        """`kindless` gets each document that is no Kubernetes object, and the file's name."""
+        """`kindless` gets each document that is no Kubernetes object, and the file's name.
+
+        Objects of the `whole` kinds are also kept as they were written.
+        """
         self._objects: dict[_Key, dict[_Key, ClusterObject]] = defaultdict(dict)
         """By group and kind, then namespace and name."""
         self._raws: dict[_Key, dict[_Key, msgspec.Raw]] = defaultdict(dict)
@@ -153,6 +157,12 @@ class Dump:
                 kind = self._kinds[key]
                 decoded = map(kind.decode, raws.values())
                 self.trimmed += (snapshot_format.trimmed(kind, each) for each in decoded)
+        self.written = {
+            (kind.name, *key): bytes(raw)
+            for kind in whole
+            for key, raw in self._raws[kind.group, kind.name].items()
+        }
+        """By kind, namespace and name."""
         self._raws.clear()  # They hold on to the text of their files.
         self._data = b""
         if warning := self._passed_over.warning():

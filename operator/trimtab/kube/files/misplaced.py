@@ -48,7 +48,7 @@ def misplaced_kinds(kinds: Iterable[str], name: str) -> str | None:
 
 def _message(found: set[Any], name: str, but: Content | None) -> str | None:
     content = next((each for each in Content if each in found), None)
-    if content is None or but in found:
+    if content is None or (but and but in found):
         return None
     what, command = content.value
     path = "-" if name == "standard input" else shlex.quote(name)

@@ -68,6 +68,17 @@ class Fleet:
 
 
 @dataclass(frozen=True)
+class Remedy:
+    """A change to what was asked, with which a layout was found."""
+
+    text: str
+    share: float
+    """Its size, as a share of the amount that it changes."""
+    ends_all: bool = True
+    """If not, it ends the one conflict, and others remain."""
+
+
+@dataclass(frozen=True)
 class Design:
     inputs: DesignInput
     nodes: Sequence[Node] = ()
@@ -77,3 +88,6 @@ class Design:
     conflict: Sequence[Demand] = ()
     smallest: bool = False
     """Whether it is proved that no fewer demands conflict."""
+    cause: str = ""
+    remedies: Sequence[Remedy] = ()
+    """The smallest first."""

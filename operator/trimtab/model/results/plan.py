@@ -33,6 +33,8 @@ class Move:
     """Whether the pod is evicted only once its replacement is available."""
     discards: tuple[str, ...] = ()
     """The volumes whose contents the eviction loses."""
+    outage: bool = False
+    """Whether its workload has no Ready replica until the replacement is."""
 
     @property
     def source(self) -> str:
@@ -117,6 +119,8 @@ class Finding:
     unit: str = "pods"
     skewed: bool = False
     """Whether the trouble is how the pods lie over the domains, and not their total."""
+    was_met: bool = False
+    """Whether only the plan makes it unmet, for an earlier goal's sake."""
 
     @property
     def about_emptying(self) -> bool:
@@ -157,10 +161,18 @@ class QuotaSummary:
     """By the pods that have a node."""
     used_after: Resources
     pending: int
+    pending_after: int = 0
 
     @property
     def borrowed(self) -> Resources:
-        return {name: max(0, n - self.quota.min.get(name, 0)) for name, n in self.used.items()}
+        return self._above_min(self.used)
+
+    @property
+    def borrowed_after(self) -> Resources:
+        return self._above_min(self.used_after)
+
+    def _above_min(self, used: Resources) -> Resources:
+        return {name: max(0, n - self.quota.min.get(name, 0)) for name, n in used.items()}
 
     @property
     def amounts(self) -> Mapping[str, Resources]:
@@ -205,6 +217,10 @@ class Plan:
     cordons: tuple[str, ...] = ()
     """The nodes that are cordoned before the first wave."""
     drain: Drain | None = None
+    pending: int = 0
+    """Before the plan, without placeholders."""
+    saving: float | None = None
+    """In the unit of `pack.prices`."""
 
     @property
     def has_work(self) -> bool:

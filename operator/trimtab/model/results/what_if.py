@@ -1,7 +1,7 @@
 """Changes to try out on a cluster, and what comes of them."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from trimtab.model.results.sizing import Saving
 
@@ -54,6 +54,8 @@ class Impact:
     """These fit only once the lost nodes have been deleted."""
     savings: tuple[Saving, Saving] | None = None
     """With today's requests, and with the right-sized ones."""
+    lost: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By lost node, the workload of each pod that it ran."""
 
     @property
     def harmful(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial, singledispatch
 
 import numpy as np
@@ -42,7 +43,8 @@ class Findings:
             if was_met and self._is_met(soft):
                 continue
             after = self.state.evaluators.get(soft, before)
-            yield from findings_of(after, before, soft, self)
+            found = findings_of(after, before, soft, self)
+            yield from (replace(each, was_met=True) for each in found) if was_met else found
 
     def _is_met(self, soft: SoftConstraint) -> bool:
         return self.state.penalty(soft) <= 0 or self.state.is_waived(soft)
@@ -256,7 +258,8 @@ def _of_loads(
             obstacles = _too_full(report, soft, after, node)
         elif after.outside[node]:
             obstacles = (f"no pod can be spared for it: {report.obstacles.undone}",)
-        yield report.of_node(soft, node, (was, now), obstacles, "percent")
+        found = report.of_node(soft, node, (was, now), obstacles, "percent")
+        yield replace(found, was_met=not before.outside[node])
 
 
 def _too_full(

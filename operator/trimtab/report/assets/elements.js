@@ -48,6 +48,12 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
+/** For what a large plan needs only once a section is drawn. */
+function once(make) {
+  let made;
+  return () => (made ??= make());
+}
+
 const largestFirst = (groups) => [...groups].sort((a, b) => b[1].length - a[1].length);
 
 /** A bar, with ticks at some shares of its length. */
@@ -61,7 +67,8 @@ function bar(share, tone, ticks = []) {
 }
 
 /** Draws the first items into `list` and more on request, which keeps a large plan quick. */
-function paged(list, items, first, draw, noun) {
+function paged(id, list, items, first, draw, noun) {
+  const key = openedKey(id);
   let shown = 0;
   const nextStep = () => Math.max(shown, 10);
   const more = el("button.more", { click: showMore });
@@ -69,46 +76,50 @@ function paged(list, items, first, draw, noun) {
     list.append(...items.slice(shown, (shown += count)).map(draw));
     const left = items.length - shown;
     more.hidden = left <= 0;
+    if (more.hidden) return more.replaceChildren();
     const part = left > nextStep() ? `${number(nextStep())} of ` : "";
-    more.textContent = `Show ${part}${counted(left, `more ${noun}`)}`;
+    const rest = counted(left, `more ${noun}`);
+    more.textContent = isPrinting ? `${rest} are only in the file` : `Show ${part}${rest}`;
   }
   function showMore() {
     const last = list.lastElementChild;
     show(nextStep());
+    opened.set(key, shown);
     const fresh = last ? last.nextElementSibling : list.firstElementChild;
-    fresh.tabIndex = -1;
+    if (!fresh.matches("button")) fresh.tabIndex = -1;
     fresh.focus({ preventScroll: true });
   }
-  show(first);
+  const isPrinted = isPrinting && noun !== "node";
+  show(Math.max(opened.get(key) ?? first, isPrinted ? MOST_ROWS_PRINTED : 0));
   return more;
 }
 
-function pagedList(selector, noun, items, first, draw) {
+/** `id` tells the list from the others on the page, from one drawing to the next. */
+function pagedList(id, selector, noun, items, first, draw) {
   const list = el(selector);
-  return [list, paged(list, items, first, draw, noun)];
-}
-
-/** On a narrow screen each row becomes a block, so a cell carries its column's name. */
-function table(header, items, cellsOf, first = 12) {
-  const cell = (value, column) => el("td", { "data-label": header[column] }, el("div", value));
-  const row = (item) => el("tr", cellsOf(item).map(cell));
-  const [body, more] = pagedList("tbody", "row", items, first, row);
-  const head = el(
-    "thead",
-    el(
-      "tr",
-      header.map((name) => el("th", { scope: "col" }, name)),
-    ),
-  );
-  return [el("table.rows", head, body), more];
+  return [list, paged(id, list, items, first, draw, noun)];
 }
 
 /** Its content is drawn when it is first opened. */
-function disclosure(summary, draw, open = false) {
-  const details = el("details", el("summary", summary));
-  const fill = () => details.append(el("div.inside", draw()));
-  details.open = open;
-  if (open) fill();
-  else details.addEventListener("toggle", fill, { once: true });
+function disclosure(id, summary, draw, open = false) {
+  const [key, details] = [openedKey(id), el("details", el("summary", summary))];
+  const fill = () => details.children.length > 1 || details.append(el("div.inside", draw()));
+  details.open = isPrinting || (opened.get(key) ?? open);
+  if (details.open) fill();
+  // Not on toggle, which also fires for one that is drawn open.
+  details.firstChild.addEventListener("click", () => {
+    opened.set(key, !details.open);
+    fill();
+  });
   return details;
 }
+
+/** A button that follows `key`, or plain text if the page has no such subject. */
+function link(key, text = key) {
+  if (!subjects.has(key)) return el("span", text);
+  const pressed = key === followed;
+  const click = () => follow(pressed ? "" : key);
+  return el("button.link", { click, "data-key": key, "aria-pressed": pressed }, text);
+}
+
+const nothing = (text) => note(followed ? `${text} for ${followed}.` : `${text}.`);

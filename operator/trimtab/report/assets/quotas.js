@@ -16,22 +16,22 @@ function quotasSection() {
     "Min",
     "Max",
     "Borrowed",
-    "Pending",
+    "Pending pods",
   ];
   const cells = ({ quota, resource, place }) => [
     !place && quotaName(quota, depths.get(quota.name)),
     resource,
     ...quotaAmounts(quota, resource),
-    !place && quota.pending > 0 && counted(quota.pending, "pod"),
+    !place && quota.pending + quota.pendingAfter > 0 && change(quota.pending, quota.pendingAfter),
   ];
   return [
     note("The tick is the guaranteed min. Use beyond it is borrowed, and can be taken back."),
-    table(header, rows, cells, Math.max(40, own + 1)),
+    table("quotas", header, rows, cells, Math.max(40, own + 1)),
   ];
 }
 
 function quotaName(quota, depth) {
-  const name = el(trail.hasQuota(quota) ? "mark" : "strong", quota.name);
+  const name = el(trail.hasQuota(quota) ? "mark" : "strong", link(quotaKey(quota.name), quota.name));
   const namespaces =
     quota.namespaces.length > 0 && el("span.note", ` in ${quota.namespaces.join(", ")}`);
   return el(depth ? "div.branch" : "div", { "--depth": depth }, name, namespaces);
@@ -47,5 +47,6 @@ function quotaAmounts(quota, resource) {
     bar(of("usedAfter") / most, "after", ticks),
   ];
   const used = change(text("used"), text("usedAfter"));
-  return [used, el("div.pair", bars), text("min"), text("max"), text("borrowed")];
+  const borrowed = change(text("borrowed"), text("borrowedAfter"));
+  return [used, el("div.pair", bars), text("min"), text("max"), borrowed];
 }

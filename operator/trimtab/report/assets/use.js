@@ -37,9 +37,9 @@ function useSection() {
   ];
   return [
     note(`The source: ${use.summary}.`),
-    trail.key ? followedDays() : note("Follow a node or a workload to see its day."),
+    trail.node || trail.workload ? followedDays() : note("Follow a node or a workload to see its day."),
     note("A bar is what the node uses in its busiest hour, and the tick what is requested."),
-    table(header, shown, cells, 8),
+    table("use", header, shown, cells, 8),
   ];
 }
 
@@ -51,13 +51,13 @@ function useGauge(node, side, resource) {
 
 function followedDays() {
   const node = nodes.find((each) => each.name === trail.node);
-  const profile = profiles.get(trail.key);
+  const profile = profiles.get(trail.workload);
   if (!node && !profile?.known) return note("Its use is not known, so its requests stand in.");
   const charts = MEASURED.flatMap((resource) => {
     const name = resources[resource];
     if (!node) {
       const mark = ["request", profile.own[resource].request];
-      return dayChart(`${name} of one pod`, [[{ workload: trail.key }]], 0, resource, mark);
+      return dayChart(`${name} of one pod`, [[{ workload: trail.workload }]], 0, resource, mark);
     }
     const sides = SIDES.map((side) => tenants(node.name, side));
     const mark = ["allocatable", node.room[resource]];
@@ -75,18 +75,20 @@ function dayChart(title, sets, drawn, resource, [markName, mark]) {
   const text = (value) => amount(resources[resource], value);
   const clock = (hour) => `${String(hour).padStart(2, "0")}:00`;
   const column = (hour) => {
-    const title = `${clock(hour)} UTC: ${text(recurring[hour])}, at most ${text(peak[hour])}`;
     const heights = { "--share": recurring[hour] / top, "--peak": peak[hour] / top };
-    return el(recurring[hour] > mark && mark ? "i.over" : "i", { title }, heights);
+    return el(recurring[hour] > mark && mark ? "i.over" : "i", heights);
   };
   const most = Math.max(...peak);
   const said = most ? `at most ${text(most)}, at ${clock(peak.indexOf(most))} UTC` : "no pods";
   const plot = { role: "img", "aria-label": `${title}: ${said}`, "--mark": mark / top };
+  const header = ["UTC", "Daily", "Peak"];
+  const cells = (hour) => [clock(hour), text(recurring[hour]), text(peak[hour])];
   const axis = [0, 6, 12, 18].map((hour) => el("span", clock(hour)));
   return el(
     "figure.day",
     el("figcaption", el("strong", title), el("div.note", said)),
     el("div.plot", plot, HOURS.map(column), el("b", el("span", `${markName} ${text(mark)}`))),
     el("div.axis", axis),
+    disclosure(title, "By the hour", () => table(`hours of ${title}`, header, HOURS, cells, 24)),
   );
 }

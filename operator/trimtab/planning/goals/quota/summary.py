@@ -36,6 +36,9 @@ def with_reclaim(rest: Plan, reclaim: Reclaim) -> Plan:
         lower_bound=(evictions if proved else 1) if evictions else rest.lower_bound,
         optimal=rest.optimal and proved and not (evictions and rest.waves),
         cut_short=stop_reasons,
+        pending=sum(
+            not (p.node or p.terminating or p.is_placeholder) for p in reclaim.before.snapshot.pods
+        ),
         quotas=tuple(_summaries(reclaim.before, reclaim.after)),
     )
 
@@ -43,10 +46,18 @@ def with_reclaim(rest: Plan, reclaim: Reclaim) -> Plan:
 def _summaries(before: Entitlements, after: Entitlements) -> Iterator[QuotaSummary]:
     tree = before.tree
     now, later = (Usage(tree, (p for p in c.snapshot.pods if p.node)) for c in (before, after))
-    pending = Counter(q for pod in before.pending for q in tree.leaf_of[pod.namespace].path)
+    waiting = [pod.namespace for pod in before.pending]
+    # The replacements of displaced pods wait too.
+    still = (p for p in after.snapshot.pods if not (p.node or p.terminating))
+    uids = {pod.uid for pod in before.pending} | {p.uid for p in before.snapshot.pods if p.node}
+    left = [pod.namespace for pod in still if pod.uid in uids and pod.namespace in tree.leaf_of]
+    pending, later_pending = (
+        Counter(q for namespace in each for q in tree.leaf_of[namespace].path)
+        for each in (waiting, left)
+    )
     for quota in tree.quotas:
         used, then = ({name: u.of[quota][name] for name in tree.resources} for u in (now, later))
-        yield QuotaSummary(quota, used, then, pending[quota])
+        yield QuotaSummary(quota, used, then, pending[quota], later_pending[quota])
 
 
 def _findings(reclaim: Reclaim, reason: str | None, steered: bool) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""The HTML report, in a real browser."""
+"""A plan's page, in a real browser."""
 
 import re
 from dataclasses import replace
@@ -7,11 +7,22 @@ import pytest
 from playwright.sync_api import expect
 
 from clusters import Cluster, Recipe
-from picture import GOALS, shop
 from support import browser
 from support.command import ROOT, trimtab
 from support.dumps import failed_copy, named, objects, plan, snapshot
-from support.manifests import App, node, policy, taint, zones
+from support.manifests import App, node, policy, rule, selecting, taint, zones
+from support.pages import (
+    answers,
+    card,
+    fills,
+    find,
+    marks,
+    moves,
+    overflows,
+    page_of,
+    rows,
+    section,
+)
 from support.quotas import GPU, app, quota, root, team
 from trimtab.kube.files.policies import parse_policy
 from trimtab.planning.planner.pipeline import make_plan
@@ -29,76 +40,16 @@ HOSTILE = [
 ]
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    with browser.chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def show(chromium, tmp_path):
-    """Opens a page. The test fails if that page logs, throws, alerts or requests anything."""
-    visits = []
-
-    def opened(text, **settings):
-        (file := tmp_path / f"{len(visits)}.html").write_text(text, "ascii")
-        visits.append(browser.visit(chromium, file, **settings))
-        visits[-1][0].set_default_timeout(10_000)
-        return visits[-1][0]
-
-    opened.visits = visits
-    yield opened
-    for page, faults in visits:
-        page.close()
-        assert not faults
-
-
-def page_of(*things, **spec):
-    return plan_page(plan(*things, **spec), snapshot(*things))
-
-
-@pytest.fixture(scope="module")
-def shop_page():
-    return page_of(shop(), goals=GOALS)
-
-
-def section(page, name):
-    return page.locator(f"section[aria-label='{name}']")
-
-
-def rows(within):
-    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    return within.locator("tbody tr").evaluate_all(cells)
-
-
-def card(page, name):
-    return page.locator(".card").filter(has=page.locator("h4").get_by_text(name, exact=True))
-
-
-def fills(page, name):
-    """Each resource's, before and after."""
-    return card(page, name).locator(".gauge").all_text_contents()
-
-
-def marks(page, name, side):
-    pods = card(page, name).locator(f".pods.{side} .pod")
-    return sorted(pods.evaluate_all("pods => pods.map(pod => pod.classList[1])"))
-
-
-def overflows(page):
-    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
-
-
 def test_the_command_draws_the_same_plan_that_it_prints(show):
     command = "plan", "-f", ROOT / "examples/scale-up.yaml"
-    moves = trimtab(*command, "-o", "json").json["moves"]
+    planned = trimtab(*command, "-o", "json").json["moves"]
 
     page = show(trimtab(*command, "-o", "html").out)
 
     expect(page.locator("h1")).to_have_text("Plan: 6 evictions in 2 waves (3 nodes, 9 pods).")
     expect(page.locator("header")).to_contain_text("6 is the proved minimum.")
-    assert rows(section(page, "Waves")) == [
-        [move["pod"], "move", f"{move['from']} → {move['to']}", move["reason"]] for move in moves
+    assert moves(page) == [
+        [move["pod"], "move", f"{move['from']} → {move['to']}", move["reason"]] for move in planned
     ]
     assert marks(page, "node-a", "before") == ["leaves"] * 6 + ["stays"] * 3
     assert (marks(page, "node-b", "before"), marks(page, "node-b", "after")) == (
@@ -106,7 +57,7 @@ def test_the_command_draws_the_same_plan_that_it_prints(show):
         ["arrives"] * 3,
     )
     assert rows(section(page, "Goals"))[1][2:] == ["9 → 0", "", "0", "met"]
-    assert rows(section(page, "Findings"))[0][2:] == ["3/0/0", "1/1/1", "mended"]
+    assert rows(section(page, "Findings"))[0][2:] == ["a3b0c0", "a1b1c1", "mended"]
 
 
 def test_fill_is_of_each_resource_and_counts_the_larger_replacement(show):
@@ -126,10 +77,8 @@ def test_swaps_and_surges_are_named(show):
     apps = App("web", {"a": 4}, annotations={"trimtab.dev/protect": "true"}), App("one", {"b": 1})
     surge = show(page_of(zones("ab"), *apps, goals=[{"pack": {}}], execution={"surge": "Always"}))
 
-    assert [row[1] for row in rows(section(swap, "Waves"))] == ["swap", "swap"]
-    assert [row[:3] for row in rows(section(surge, "Waves"))] == [
-        ["default/one-0", "surge", "b → a"]
-    ]
+    assert [row[1] for row in moves(swap)] == ["swap", "swap"]
+    assert [row[:3] for row in moves(surge)] == [["default/one-0", "surge", "b → a"]]
     expect(card(surge, "b")).to_contain_text("emptied")
 
 
@@ -139,7 +88,7 @@ def test_a_failed_pod_holds_no_room_and_goes_nowhere(show):
 
     page = show(page_of(items, goals=[{"retire": {"failed": True}}]))
 
-    assert rows(section(page, "Waves"))[0][:3] == ["default/dead", "Failed", "a → removed"]
+    assert moves(page)[0][:3] == ["default/dead", "removed", "a → removed"]
     assert fills(page, "a")[:2] == ["50%", "50%"]
     assert ["failed" in marks(page, "a", side) for side in ("before", "after")] == [True, False]
     expect(card(page, "Pending")).to_have_count(0)
@@ -150,7 +99,7 @@ def test_a_reclaim_shows_the_tree_and_who_is_displaced_for_whom(show):
 
     page = show(page_of(node("n"), app("a-web", {"n": 4}, 2), app("b-web", {"": 1}), goals=halves))
 
-    assert [row[1:3] for row in rows(section(page, "Waves"))] == [
+    assert [row[1:3] for row in moves(page)] == [
         ["displaced", "n → Pending"],
         ["start", "Pending → n"],
     ]
@@ -159,9 +108,9 @@ def test_a_reclaim_shows_the_tree_and_who_is_displaced_for_whom(show):
         ["displaced"],
     ]
     assert [[row[2], *row[4:]] for row in rows(section(page, "Quotas"))] == [
-        ["8 → 7", "8", "8", "0", "1 pod"],
-        ["8 → 6", "4", "-", "4", ""],
-        ["0 → 1", "4", "-", "0", "1 pod"],
+        ["8 → 7", "8", "8", "0", "1"],
+        ["8 → 6", "4", "-", "4 → 2", "0 → 1"],
+        ["0 → 1", "4", "-", "0", "1 → 0"],
     ]
 
 
@@ -172,12 +121,54 @@ def test_a_limit_and_a_budget_are_shown_as_what_is_in_the_way(show):
     page = show(plan_page(made, snapshot(zones("abc"), *apps)))
 
     expect(page.locator("header")).to_contain_text(f"Cut short: {made.cut_short['MaxEvictions']}")
-    expect(page.locator("header")).not_to_contain_text("Optimal")
-    blockers = section(page, "Blockers")
-    assert {row[0] for row in rows(blockers)} == {t for f in made.findings for t in f.obstacles}
+    blockers = section(page, "In the way")
+    for obstacle in {text for each in made.findings for text in each.obstacles}:
+        expect(blockers).to_contain_text(obstacle)
     blockers.locator("summary", has_text="Budget").click()
-    expect(blockers.locator("details tbody tr")).to_have_count(2)
     assert rows(blockers.locator("details")) == [[r.pod, r.message] for r in made.refusals]
+
+
+def test_every_obstacle_of_a_workload_is_shown_and_each_budget_and_rule_by_name(show):
+    scratch = {"volumes": [{"name": "cache", "emptyDir": {}}]}
+    db = App("db", {"a": 4}, budget={"maxUnavailable": 0}, pod=scratch)
+    frozen = rule("freeze", suspend=True, podSelector=selecting("db"))
+
+    page = show(page_of(zones("ab"), db, frozen))
+
+    holders, unmet = (
+        rows(each) for each in section(page, "In the way").locator("> div > table").all()
+    )
+    assert [row[:3] for row in holders] == [
+        ["default/PodDisruptionBudget/db", "4", "default/Deployment/db"],
+        ["default/RebalanceRule/freeze", "4", "default/Deployment/db"],
+    ]
+    assert all(word in unmet[0][2] for word in ("budget db", "cache", "freeze"))
+
+
+def test_the_first_screen_answers_the_four_questions_and_the_pods_come_next(show, shop_page):
+    page = show(shop_page, width=375, height=740)
+
+    said = answers(page)
+    assert "4 workloads are spread unevenly: cart, frontend and 2 more." in said["wrong"]
+    assert said["action"].startswith("It evicts 7 pods of 3 workloads from 4 nodes")
+    assert "evens out 2 workloads. Afterwards, 2 workloads are spread unevenly." in said["gain"]
+    assert said["risk"].startswith("Every workload keeps a Ready replica")
+    expect(page.locator(".answers .risk")).to_be_in_viewport(ratio=1)
+    assert page.locator("main h2").all_text_contents()[:2] == ["Pods that go", "In the way"]
+
+
+def test_an_outage_and_a_discarded_volume_are_named_as_risks(show):
+    one = App("one", {"b": 1}, pod={"volumes": [{"name": "tmp", "emptyDir": {}}]})
+    protect = {"allow": ["SingleReplica"], "disposableVolumes": ["tmp"]}
+
+    page = show(
+        page_of(zones("ab"), App("web", {"a": 4}), one, goals=[{"pack": {}}], protect=protect)
+    )
+
+    assert answers(page)["risk"] == (
+        "1 workload is down until the replacement is Ready: default/Deployment/one. "
+        "1 of the moves discards a volume."
+    )
 
 
 def test_a_plan_that_is_not_proved_says_so(show):
@@ -185,7 +176,7 @@ def test_a_plan_that_is_not_proved_says_so(show):
 
     page = show(plan_page(replace(plan(*things), optimal=False, lower_bound=1), snapshot(*things)))
 
-    expect(page.locator(".figures")).to_contain_text("Not provedlower bound: 1 eviction")
+    assert "Not proved minimal: this result takes at least 1." in answers(page)["action"]
 
 
 def test_a_what_if_comes_first(show):
@@ -193,19 +184,21 @@ def test_a_what_if_comes_first(show):
 
     page = show(trimtab("plan", "-f", example, "--lose-node", "node-a", "-o", "html").out)
 
-    expect(page.locator(".premise")).to_contain_text("3 workloads would be down")
+    expect(page.locator(".premise")).to_have_text("What if: node node-a is lost.")
+    expect(page.locator("h1")).to_contain_text("3 workloads would be down")
+    expect(page.locator("header")).not_to_contain_text("is met")
     first = rows(page.locator("section").first)[0]
     assert first == ["shop/Deployment/orders", "3", "0", "3", "3", "down until replaced"]
 
 
 def test_a_click_follows_a_workload_and_back_undoes_it(show, shop_page):
     page = show(shop_page)
-    everything = rows(section(page, "Waves"))
+    everything = moves(page)
 
     card(page, "node-b2").get_by_text("cart").click()
 
     expect(page.get_by_role("status")).to_contain_text(f"Following {CART}")
-    assert rows(section(page, "Waves")) == [row for row in everything if "shop/cart" in row[0]]
+    assert moves(page) == [row for row in everything if "shop/cart" in row[0]]
     assert {row[0] for row in rows(section(page, "Findings"))} == {CART}
     assert page.locator(".followed .pods.after .pod").count() == 6
     assert page.locator(".followed").count() == page.locator(".card").count()
@@ -213,7 +206,7 @@ def test_a_click_follows_a_workload_and_back_undoes_it(show, shop_page):
     expect(page.get_by_role("status")).to_contain_text(CART)
     page.go_back()
     expect(page.get_by_role("status")).to_be_empty()
-    assert rows(section(page, "Waves")) == everything
+    assert moves(page) == everything
 
 
 def test_the_keyboard_alone_follows_and_keeps_its_place(show, shop_page):
@@ -226,11 +219,109 @@ def test_the_keyboard_alone_follows_and_keeps_its_place(show, shop_page):
     page.keyboard.press("Escape")
     expect(page.get_by_role("status")).to_be_empty()
 
-    section(page, "Waves").get_by_text("node-b2", exact=True).first.press("Enter")
+    section(page, "Pods that go").get_by_text("node-b2", exact=True).first.press("Enter")
     expect(page.get_by_role("status")).to_contain_text("node/node-b2")
-    expect(section(page, "Waves").locator(":focus")).to_have_text("node-b2")
+    expect(section(page, "Pods that go").locator(":focus")).to_have_text("node-b2")
     expect(page.locator(":focus")).to_be_in_viewport()
-    assert [row[2][:7] for row in rows(section(page, "Waves"))] == ["node-b2"] * 2
+    assert [row[2][:7] for row in moves(page)] == ["node-b2"] * 2
+
+
+def test_show_all_hands_the_focus_to_the_name_that_was_followed(show, shop_page):
+    page = show(shop_page)
+    find(page, "node-b2")
+
+    page.get_by_role("button", name="Show all").press("Enter")
+
+    expect(page.get_by_role("status")).to_be_empty()
+    expect(page.locator(":focus")).to_have_attribute("data-key", "node/node-b2")
+
+
+def test_back_finds_open_what_was_open(show, shop_page):
+    page = show(shop_page)
+    budget = section(page, "In the way").locator("details", has_text="Budget")
+    repair = section(page, "Findings").locator("details").first
+    budget.locator("summary").click()
+    repair.locator("summary").click()
+
+    budget.get_by_role("button", name="shop/payment-0").click()
+    expect(page.get_by_role("status")).to_contain_text("pod/shop/payment-0")
+    page.go_back()
+
+    expect(page.get_by_role("status")).to_be_empty()
+    assert [each.evaluate("each => each.open") for each in (budget, repair)] == [True, False]
+
+
+@pytest.fixture(scope="module")
+def map_page():
+    return page_of([node(f"n{number}") for number in range(30)], App("web", {"n0": 30}, cpu=0.1))
+
+
+def test_the_link_holds_the_chosen_node_and_resource(show, map_page):
+    page = show(map_page)
+    page.get_by_role("combobox").select_option("memory")
+    page.locator(".map.after").get_by_label("n7: memory").press("Enter")
+    expect(page.locator(".picked h4")).to_have_text("n7")
+    expect(page.locator(":focus")).to_have_attribute("aria-label", re.compile("^n7:"))
+
+    page.reload()
+
+    assert page.url.endswith("#resource=memory&node=n7")
+    expect(page.locator(".picked h4")).to_be_in_viewport()
+    expect(page.get_by_role("combobox")).to_have_value("memory")
+    page.go_back()
+    expect(page.locator(".picked h4")).to_have_count(0)
+
+
+def test_nothing_needs_a_mouse_to_be_read(show, map_page):
+    page = show(map_page)
+
+    page.locator(".map.before .tile").first.focus()
+
+    expect(page.locator(".caption").first).to_have_text("beforen0: cpu 38% → 1%")
+    expect(page.locator("body [title]")).to_have_count(0)
+
+
+def test_search_reaches_every_match(show, map_page):
+    page = show(map_page)
+    page.get_by_role("searchbox").fill("node/n")
+
+    while (more := page.get_by_role("button", name="more result")).count():
+        more.press("Enter")
+
+    expect(page.locator(".matches button:not(.more)")).to_have_count(30)
+
+
+def test_search_finds_a_pod_a_quota_and_a_lost_node(show):
+    halves = quota(root(8, team("a", 4), team("b", 4)))
+    page = show(page_of(node("n"), app("a-web", {"n": 4}, 2), app("b-web", {"": 1}), goals=halves))
+    example = ROOT / "examples/scale-up.yaml"
+    what_if = show(trimtab("plan", "-f", example, "--lose-node", "node-a", "-o", "html").out)
+
+    for name, key, kinds in (
+        ("b-web-0", "pod/b/b-web-0", ["start"]),
+        ("quota/a", "quota/a", ["displaced"]),
+    ):
+        find(page, name)
+        expect(page.locator(".following strong")).to_have_text(key)
+        assert [row[1] for row in moves(page)] == kinds
+    find(what_if, "node-a")
+    expect(what_if.get_by_role("status")).to_contain_text("node/node-a · lost")
+    assert rows(section(what_if, "Lost nodes"))[0][:2] == ["node/node-a", "9"]
+
+
+def test_a_print_has_every_move_and_all_that_was_folded_away(show, map_page, shop_page):
+    many, shop = show(map_page), show(shop_page)
+    assert len(moves(many)) == 25
+
+    for page in (many, shop):
+        page.evaluate(
+            "addEventListener('beforeprint', () => window.printed = document.body.innerText)"
+        )
+        page.pdf()
+
+    assert len(set(re.findall(r"default/web-\d+", many.evaluate("window.printed")))) == 29
+    assert "shop/postgres-0" in shop.evaluate("window.printed")
+    assert len(moves(many)) == 25
 
 
 def test_hostile_names_stay_text(show):
@@ -244,13 +335,12 @@ def test_hostile_names_stay_text(show):
     assert sorted(page.locator(".card h4 .link").all_text_contents()) == sorted(HOSTILE)
     assert page.locator(".zone h3").count() == len(HOSTILE)
     expect(section(page, "Quotas")).to_contain_text(HOSTILE[1])
-    expect(section(page, "Blockers")).to_contain_text(r"a\u202eb\x1b")
+    expect(section(page, "In the way")).to_contain_text(r"a\u202eb\x1b")
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
     for name in HOSTILE:
-        page.get_by_role("searchbox").fill(key := f"{name}/Deployment/{name}")
-        page.keyboard.press("Enter")
+        find(page, key := f"{name}/Deployment/{name}")
         expect(page.locator(".following strong")).to_have_text(key)
-        assert len(rows(section(page, "Waves"))) == 1
+        assert len(moves(page)) == 1
         assert not overflows(page)
 
 
@@ -286,32 +376,31 @@ def test_both_themes_fit_a_phone(show, shop_page, theme, dark_page):
     assert not overflows(page)
 
 
-@pytest.mark.slow
-def test_a_thousand_nodes_are_a_map_that_draws_the_rest_on_request(show):
-    items = list(Cluster(Recipe(1000, 0.55, bunching=0.05, realistic=True), 1).objects())
-    cluster = snapshot(items)
-    made = make_plan(cluster, parse_policy(policy(limits={"maxEvictions": 200})))
+def test_a_huge_cluster_is_a_map_that_draws_the_rest_on_request(show):
+    cluster = snapshot(list(Cluster(Recipe(300, 0.55, bunching=0.05, realistic=True), 1).objects()))
+    made = make_plan(cluster, parse_policy(policy(limits={"maxEvictions": 60})))
 
     page = show(plan_page(made, cluster))
 
-    assert page.locator(".map .tile").count() == 2000
-    assert page.locator("*").count() < 5000
+    assert page.locator(".map .tile").count() == 0
+    page.locator(".jumps").get_by_text("Nodes").click()
+    assert page.locator(".map .tile").count() == 600
+    assert page.locator("*").count() < 4000
     assert page.locator(".map .losing").count() == len({move.source for move in made.moves})
+    assert not browser.serious_faults(page)
     page.locator(".map .tile").first.press("ArrowDown")
     page.keyboard.press("Enter")
-    name = page.locator(".map :focus").get_attribute("title").partition(":")[0]
+    name = page.locator(".map :focus").get_attribute("aria-label").partition(":")[0]
     expect(page.locator(".picked h4 .link")).to_have_text(name)
-    page.get_by_role("combobox").select_option("memory")
-    expect(page.locator(".map .tile").first).to_have_attribute("title", re.compile("memory"))
-    while (more := section(page, "Waves").get_by_role("button", name="more wave")).count():
+    while (more := section(page, "Pods that go").get_by_role("button", name="more row")).count():
         more.click()
-    assert page.locator(".waves > details").count() == len(made.waves) > 10
+    assert len(moves(page)) == len(made.moves) == 60
 
-    section(page, "Waves").locator("td .link").first.click()
+    section(page, "Pods that go").locator("td .link").first.click()
 
     expect(page.get_by_role("status")).to_contain_text(made.moves[0].workload)
     seats = {pod.node for pod in cluster.workload_of(made.moves[0].pod).pods}
-    assert page.locator("[aria-label='Nodes before'] .tile:not(.faint)").count() == len(seats)
+    assert page.locator(".map.before .tile:not(.faint)").count() == len(seats)
     page.set_viewport_size({"width": 360, "height": 700})
     assert not overflows(page)
 
