@@ -8,10 +8,20 @@ TESTS ?= tests/unit/cli tests/unit/controller tests/unit/kube tests/unit/model \
 	tests/installed/test_manual.py tests/cluster/kube/test_kubeconfigs.py \
 	tests/cluster/controller/test_operator.py::test_a_node_that_turns_ready_is_filled_and_then_all_is_quiet
 
-.PHONY: example test slow unit trials lint manifests plans bytecode image lowest newest
+.PHONY: example demo sandbox docs test slow unit trials lint manifests plans bytecode image lowest newest
 
 example: .venv/.installed
 	$(BIN)/trimtab plan -f examples/scale-up.yaml --policy examples/policy.yaml
+
+# With exec, a signal for the recipe reaches the demo, which then stops the control plane.
+demo: bytecode
+	@PYTHONPATH=tests exec $(BIN)/python tools/demo.py
+
+sandbox: bytecode
+	@PYTHONPATH=tests exec $(BIN)/python tools/demo.py --shell
+
+docs: .venv/.installed-dev
+	$(BIN)/mkdocs build --strict
 
 # The tests on a real control plane often wait, so more workers than cores is quicker.
 test: bytecode

@@ -1,4 +1,4 @@
-"""Measures whole `trimtab` processes, and prints the tables in docs/performance.md."""
+"""Measures whole `trimtab` processes, and prints the tables of docs/reference/performance.md."""
 
 import argparse
 import copy

@@ -1,4 +1,4 @@
-"""Writes the generated files: the CRDs, the chart's values schema, manifests/, and an example."""
+"""Writes the generated files: CRDs, values schema, manifests/, an example and reference tables."""
 
 import json
 import subprocess
@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 import example_use
+import reference
 from schemas import crd, rule_crd, values_schema
 from support.live.binaries import installed
 
@@ -34,6 +35,7 @@ def generated_files():
     yield ROOT / "manifests/crd.yaml", _yaml(crd())
     yield ROOT / "manifests/crd-rule.yaml", _yaml(rule_crd())
     yield ROOT / "examples/measured.json", example_use.text()
+    yield from reference.pages()
     for folder, kind in VARIANTS.items():
         yield ROOT / f"manifests/{folder}/trimtab.yaml", _yaml(*_rendered(kind))
         head = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}

@@ -1,6 +1,6 @@
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
-nodeSelector: pool in (general,spot)
+nodeSelector: pool notin (gpu,system)
 maxNoOfPodsToEvictPerNode: 3
 profiles:
   - name: shop

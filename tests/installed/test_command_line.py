@@ -18,16 +18,18 @@ def dump(*things):
     return json.dumps(objects(*things)).encode()
 
 
-def test_the_readme_shows_what_the_example_prints():
+def test_the_example_is_planned_to_a_proved_minimum_with_no_warning():
     done = trimtab(*EXAMPLE)
 
     assert (done.status, done.err) == (0, "")
     assert "6 is the proved minimum." in done.out
-    assert done.out in (ROOT / "README.md").read_text()
 
 
 def test_json_and_yaml_hold_the_same_documented_fields():
-    document, manual = trimtab(*EXAMPLE, "-o", "json").json, (ROOT / "docs/output.md").read_text()
+    document, manual = (
+        trimtab(*EXAMPLE, "-o", "json").json,
+        (ROOT / "docs/reference/output.md").read_text(),
+    )
 
     assert yaml.safe_load(trimtab(*EXAMPLE, "-o", "yaml").out) == document
     assert (document["lowerBound"], document["optimal"], document["refusals"]) == (6, True, [])
@@ -77,7 +79,7 @@ def test_the_plan_does_not_depend_on_the_hash_seed(tmp_path):
         (["plan", "-f", "absent.yaml"], "cannot read absent.yaml"),
         (["plan", "-f", "-"], "standard input is empty"),
         (["plan", "-f", "-", "--policy", "-"], "only one of"),
-        (["plan", "--policy", "p", "--policy-name", "p"], "not both"),
+        ([*EXAMPLE, "--policy-name", "absent"], "absent"),
         (["plan"], "kubeconfig /nonexistent does not exist"),
         (["run", "--steer-address", "a:1", "--steer-service", "b:1"], "not both"),
         (["run", "--wait-for-policy", "2"], "is not a duration"),

@@ -76,7 +76,7 @@ def test_bash_completes_commands(tmp_path):
 
 
 def test_every_command_has_examples_and_is_in_the_manual():
-    context, manual = click.Context(trimtab), (ROOT / "docs/commands.md").read_text()
+    context, manual = click.Context(trimtab), (ROOT / "docs/reference/commands.md").read_text()
 
     for name in trimtab.list_commands(context):
         assert f"trimtab {name}" in trimtab.get_command(context, name).epilog

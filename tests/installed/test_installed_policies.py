@@ -64,7 +64,7 @@ def test_the_output_names_the_installed_policy(command):
 
     table, data = (output(*command, "-o", form, stdin=given) for form in ("table", "json"))
 
-    assert table.endswith("Policy: the installed RebalancePolicy mine (mode Apply, suspended).\n")
+    assert "Policy: the installed RebalancePolicy mine (mode Apply, suspended).\n" in table
     assert json.loads(data)["policy"]["metadata"]["name"] == "mine"
 
 

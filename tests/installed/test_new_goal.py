@@ -13,7 +13,7 @@ from support.dumps import objects
 from support.manifests import App, policy, zones
 
 SETTINGS, FIELD, MODULE = re.findall(
-    r"```python\n(.*?)```", (ROOT / "docs/new-goal.md").read_text(), re.S
+    r"```python\n(.*?)```", (ROOT / "docs/internals/new-goal.md").read_text(), re.S
 )
 CONFINE = {"confine": {"namespace": "shop", "maxNodes": 1}}
 

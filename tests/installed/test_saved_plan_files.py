@@ -55,7 +55,7 @@ def test_a_plan_keeps_its_policy(tmp_path, name):
     [
         (lambda plan: "", "holds no plans"),
         (lambda plan: json.dumps(plan)[:500], "not valid JSON"),
-        (lambda plan: json.dumps(plan["policy"]), "is no plan from"),
+        (lambda plan: json.dumps(plan["policy"]), "holds a RebalancePolicy"),
         (lambda plan: json.dumps(plan | {"moves": plan["moves"] * 2}), "one pod twice"),
         (lambda plan: json.dumps(plan | {"whatIf": {"changes": []}}), "is a what-if"),
         (lambda plan: json.dumps(plan | {"policy": None}), "pass --policy"),

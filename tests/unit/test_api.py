@@ -50,7 +50,9 @@ def installed(name):
 
 
 def test_the_manuals_example_prints_what_it_shows(capsys, monkeypatch):
-    code, shown = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
+    code, shown = re.findall(
+        r"```\w+\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.S
+    )
     monkeypatch.chdir(ROOT)
 
     exec(code, {})

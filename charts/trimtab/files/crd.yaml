@@ -1058,7 +1058,7 @@ spec:
                     minimum: 0
                     maximum: 1000000
                   maxInFlight:
-                    description: The most in one wave. A swap needs 2.
+                    description: The most at one time. A swap needs 2.
                     type: integer
                     minimum: 1
                     maximum: 1000000
@@ -1070,7 +1070,7 @@ spec:
                     maximum: 100
                     default: 25
                   maxPlanningTime:
-                    description: Then the best plan so far is taken.
+                    description: How long to plan before the best plan so far is taken.
                     type: string
                     maxLength: 32
                     x-kubernetes-validations:
@@ -1137,7 +1137,7 @@ spec:
                       message: must be a duration such as 30s, 5m or 1h30m
                     default: 1m
                   windows:
-                    description: Waves start only within one of these; always if empty.
+                    description: Moves start only within one of these; always if empty.
                     type: array
                     items:
                       type: object

@@ -31,7 +31,10 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in (known := self.list_commands(ctx)):
             module = import_module(f"{commands.__name__}.{cmd_name}")
-            return cast(click.Command, getattr(module, cmd_name))
+            command = cast(click.Command, getattr(module, cmd_name))
+            # In --help, the seven flags for Prometheus would bury the command's own.
+            command.params.sort(key=lambda each: each.opts[0].startswith("--prometheus"))
+            return command
         if ctx.resilient_parsing:
             return None
         hint = suggestion(cmd_name, known)

@@ -191,7 +191,8 @@ def contentment(plan: Plan) -> str:
     """For a plan with no findings. Of protected pods, the goals cannot judge everything."""
     if not plan.protections:
         return "Every goal is met"
-    return f"Nothing to do for {' or '.join(goal.name for goal in plan.goals)}"
+    *others, last = [goal.name for goal in plan.goals] or ["any goal"]
+    return f"Nothing to do for {', '.join(others)}{' or ' * bool(others)}{last}"
 
 
 def _protected(plan: Plan) -> str:

@@ -45,7 +45,7 @@ def screen(
     then: Next | None = None,
     lines: int | None = LINES,
 ) -> str:
-    """The tables share the room, and the first ones get some if not all can. None is no limit."""
+    """The first table may take half the room, and all share the rest. None is no limit."""
     lead, notes, filled = list(lead), list(notes), [each for each in tables if each.rows]
     end = then.lines if then else []
     whole = sections(
@@ -65,6 +65,8 @@ def _sharing(tables: Sequence[Table], room: int) -> list[list[str]]:
         )
 
     counts = [min(_LEAST_ROWS, len(table.rows)) for table in tables]
+    while counts and counts[0] < len(tables[0].rows) and needed([counts[0] + 1]) <= room // 2:
+        counts[0] += 1
     while len(counts) > 1 and needed(counts) > room:
         counts.pop()
     growing = list(range(len(counts)))

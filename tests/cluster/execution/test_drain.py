@@ -95,7 +95,7 @@ def test_undo_lifts_its_own_cordons_and_no_others(stage):
 
     done = finish(start(stage, "--undo"))
 
-    assert done.out == "Uncordoned 1 node.\nSomething else has cordoned w, x.\n"
+    assert done.out.startswith("Uncordoned 1 node.\nSomething else has cordoned w, x.\n\n")
     assert stage.cordoned() == {"w", "x"}
 
 

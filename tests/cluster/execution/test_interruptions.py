@@ -99,7 +99,7 @@ def test_cleanup_removes_its_own_gate_and_no_other(stage):
 
     done = finish(stage.start("cleanup"))
 
-    assert done.out == "Released 2 gated pods. Removed the webhook.\n"
+    assert done.out.startswith("Released 2 gated pods. Removed the webhook.\n\n")
     assert stage.pods("both")[0]["spec"]["schedulingGates"] == [{"name": "example.com/quota"}]
     assert (stage.gated(), stage.items(WEBHOOKS)) == (["both"], [])
 

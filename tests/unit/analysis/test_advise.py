@@ -345,7 +345,7 @@ def test_json_and_yaml_hold_the_same_documented_fields():
     document = advice(items, goals=[{"spread": {}}])
     (option,) = document["options"]
     parts = document["today"], option, option["gain"], *option["gain"]["goals"], *option["changes"]
-    manual = (command.ROOT / "docs/advise.md").read_text()
+    manual = (command.ROOT / "docs/reference/output.md").read_text()
 
     assert yaml.safe_load(text(items, "-o", "yaml", goals=[{"spread": {}}])) == document
     assert set(document).union(*parts) <= set(re.findall(r"`(\w+)`", manual))

@@ -64,7 +64,9 @@ def test_many_reasons_are_cut_short_and_the_needless_go_first():
     outcome = Outcome(plan, Ending.STOPPED, skipped=skipped)
     (writer := StatusWriter(Status(), 1)).ran(outcome, 0, 1)
 
-    assert "cause 7" not in outcome_table(outcome, lines=14)
+    short = outcome_table(outcome, lines=11)
+    assert "cause 3" in short
+    assert "no longer needed" not in short
     assert [each.needless for each in writer.status.last_run.skip_reasons] == [False] * 5
     assert "no longer needed: cause 0" in outcome_table(replace(outcome, skipped=skipped[:1]))
 

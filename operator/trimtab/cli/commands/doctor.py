@@ -5,7 +5,8 @@ import click
 from trimtab.cli import options
 from trimtab.cli.measuring import meter_of, with_prometheus
 from trimtab.cli.printing import print_as
-from trimtab.cli.typed import same_command
+from trimtab.cli.source import Source
+from trimtab.cli.typed import measuring_flags, same_command
 from trimtab.kube.use.settings import PrometheusSettings
 from trimtab.kube.webhooks.address import Address
 from trimtab.model.crd.quotas import NAMESPACE_NAME
@@ -72,7 +73,8 @@ def doctor(
         where = namespace or api.login.namespace
         facts.probe_pods = ProbePods(api, where, image or PAUSE_IMAGE, scheduler_name, stopped)
     checkup = check_up(facts)
-    then = Next("see the plan", [command("plan", *options.login_flags(kubeconfig, context))])
+    source = Source((), policy_file, kubeconfig, context, policy_name)
+    then = Next("see the plan", [command("plan", *source.flags, *measuring_flags())])
     if checkup.count(Level.FAILURE) or checkup.unfinished:
         then = Next("check again once you have mended that", [same_command()])
     print_as(

@@ -113,13 +113,15 @@ class Limits(Section, frozen=True):
         Count | None, doc("The most in one namespace in a run.")
     ] = None
     max_evictions_per_day: Annotated[Count | None, doc("The most in any 24 hours.")] = None
-    max_in_flight: Annotated[Positive, doc("The most in one wave. A swap needs 2.")] = 10
+    max_in_flight: Annotated[Positive, doc("The most at one time. A swap needs 2.")] = 10
     max_unhealthy_nodes_percent: Annotated[
         int,
         Meta(ge=0, le=100),
         doc("Nothing is evicted while a larger share of nodes is not Ready or is draining."),
     ] = 25
-    max_planning_time: Annotated[Duration, doc("Then the best plan so far is taken.")] = "60s"
+    max_planning_time: Annotated[
+        Duration, doc("How long to plan before the best plan so far is taken.")
+    ] = "60s"
 
     def without_totals(self) -> "Limits":
         """As many evictions as it takes, at the same pace."""
@@ -182,7 +184,7 @@ class Schedule(Section, frozen=True):
     interval: Annotated[Duration, doc("The operator's longest pause between cycles.")] = "10m"
     settle: Annotated[Duration, doc("How long the operator lets a change come to rest.")] = "1m"
     windows: Annotated[
-        tuple[Window, ...], doc("Waves start only within one of these; always if empty.", most=32)
+        tuple[Window, ...], doc("Moves start only within one of these; always if empty.", most=32)
     ] = ()
 
     def __post_init__(self) -> None:

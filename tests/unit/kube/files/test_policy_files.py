@@ -30,7 +30,9 @@ def test_an_empty_spec_is_the_default_and_evicts_nothing(read, spec):
 
 
 def test_the_example_and_the_manual_show_the_defaults(read):
-    manual = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/policy.md").read_text(), re.DOTALL)
+    manual = re.search(
+        r"```yaml\n(.*?)```", (ROOT / "docs/reference/policy.md").read_text(), re.DOTALL
+    )
 
     assert read((ROOT / "examples/policy.yaml").read_text()) == read(manual[1]) == Policy()
 
