@@ -60,7 +60,7 @@ spec:
                 - Plan
                 default: Plan
               suspend:
-                description: Stops further evictions, even in the middle of a run.
+                description: Stops evictions. On a stored policy, it does so even in mid-run.
                 type: boolean
                 default: false
               scope:
@@ -573,12 +573,16 @@ spec:
                                   maxLength: 317
                                 maxItems: 1000
                             x-kubernetes-validations:
-                            - rule: has(self.maxAge) || has(self.maxRestarts) || (has(self.reasons) &&
-                                size(self.reasons) > 0) || (has(self.exitCodes) && size(self.exitCodes)
-                                > 0) || (has(self.conditions) && size(self.conditions) > 0) || ((has(self.phases)
-                                && size(self.phases) > 0) && !('Running' in self.phases))
+                            - rule: (has(self.maxAge) && duration(self.maxAge) >= duration('1s')) || has(self.maxRestarts)
+                                || (has(self.reasons) && size(self.reasons) > 0) || (has(self.exitCodes)
+                                && size(self.exitCodes) > 0) || ((has(self.conditions) && size(self.conditions)
+                                > 0) && self.conditions.all(each, has(each.reason) || (has(each.unchangedFor)
+                                && duration(each.unchangedFor) >= duration('1s')) || (has(each.status)
+                                && each.status != 'True') || (has(each.type) && !(each.type in ['PodScheduled',
+                                'PodReadyToStartContainers', 'Initialized', 'ContainersReady', 'Ready']))))
+                                || ((has(self.phases) && size(self.phases) > 0) && !('Running' in self.phases))
                               message: it would take every replacement too; set maxAge, maxRestarts, reasons,
-                                exitCodes or conditions, or phases without Running
+                                exitCodes, conditions that a healthy pod fails, or phases without Running
                           maxItems: 16
                       x-kubernetes-validations:
                       - rule: has(self.maxAge) || has(self.maxRestarts) || self.failed || (has(self.matching)
@@ -908,7 +912,8 @@ spec:
                             maxLength: 253
                           maxItems: 15000
                         maxNodes:
-                          description: How many are drained at a time. With 0, all are, or else none.
+                          description: How many are drained at a time. 0 drains all at once, and none
+                            unless all can be.
                           type: integer
                           minimum: 0
                           maximum: 1000000
@@ -1064,7 +1069,8 @@ spec:
                     maximum: 1000000
                     default: 10
                   maxUnhealthyNodesPercent:
-                    description: Nothing is evicted while a larger share of nodes is not Ready or is draining.
+                    description: Nothing is evicted while a larger share of nodes is not Ready, cordoned
+                      or going.
                     type: integer
                     minimum: 0
                     maximum: 100
@@ -1105,7 +1111,7 @@ spec:
                     - WhenNeeded
                     default: Never
                   readyTimeout:
-                    description: How long a replacement may take to turn Ready.
+                    description: How long a replacement may take to turn Ready, before minReadySeconds.
                     type: string
                     maxLength: 32
                     x-kubernetes-validations:
@@ -1227,7 +1233,7 @@ spec:
                         message: must be a taint's key such as example.com/warming-up
                     maxItems: 64
                   schedulers:
-                    description: Names of profiles with kube-scheduler's filters.
+                    description: Names of schedulers with the default filters that honour a nomination.
                     type: array
                     items:
                       type: string

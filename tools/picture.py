@@ -42,7 +42,7 @@ def main():
         file = Path(folder) / "plan.html"
         file.write_text(plan_page(plan(shop(), goals=GOALS), snapshot(shop())))
         page, _ = visit(browser, file, width=1200)
-        last = page.locator("section[aria-label='In the way'] table").first.bounding_box()
+        last = page.locator("section[aria-label='Pods that go'] table").first.bounding_box()
         clip = {"x": 0, "y": 0, "width": 1200, "height": last["y"] + last["height"] + 16}
         page.screenshot(path=PICTURE, full_page=True, clip=clip)
 

@@ -76,7 +76,7 @@ def _fields(kind, path, levels="1", *without):
     for name in path.split("."):
         schema = _inner(schema)[name]
     rows = list(_rows(schema, "", int(levels), without))
-    if path == "status":
+    if not any(default for _, default, _ in rows):
         return [("Field", "Meaning"), *((name, meaning) for name, _, meaning in rows)]
     return [("Field", "Default", "Meaning"), *rows]
 

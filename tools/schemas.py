@@ -10,10 +10,15 @@ from trimtab.model.crd.forms import FORMS
 from trimtab.model.crd.label_selector import Expression
 from trimtab.model.crd.quotas import DEEPEST, QuotaSpec
 from trimtab.model.crd.status import Status
+from trimtab.model.names import USUAL_CONDITIONS
 
 
 def _filled(field):
     return f"(has({field}) && size({field}) > 0)"
+
+
+def _a_while(field):
+    return f"(has({field}) && duration({field}) >= duration('1s'))"
 
 
 # What the classes check in __post_init__, for the API server. A test gives both the same policies.
@@ -53,9 +58,12 @@ RULES = {
         ),
     },
     retire.PodFilter: {
-        "has(self.maxAge) || has(self.maxRestarts) || "
-        + " || ".join(_filled(f"self.{name}") for name in ("reasons", "exitCodes", "conditions"))
-        + f" || ({_filled('self.phases')} && !('Running' in self.phases))": retire.TAKES_ALL,
+        f"{_a_while('self.maxAge')} || has(self.maxRestarts) || "
+        + " || ".join(_filled(f"self.{name}") for name in ("reasons", "exitCodes"))
+        + f" || ({_filled('self.conditions')} && self.conditions.all(each, has(each.reason) || "
+        f"{_a_while('each.unchangedFor')} || (has(each.status) && each.status != 'True') || "
+        f"(has(each.type) && !(each.type in {list(USUAL_CONDITIONS)}))))"
+        f" || ({_filled('self.phases')} && !('Running' in self.phases))": retire.TAKES_ALL,
     },
     retire.ConditionFilter: {
         "has(self.type) || has(self.status) || has(self.reason) || has(self.unchangedFor)": (

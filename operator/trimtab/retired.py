@@ -1,23 +1,34 @@
 """Names of earlier releases that have no successor with their signature. Trimtab uses none."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from typing import Any, TypeVar
 
+import click
+
+from trimtab.cli.printing import policy_notes, print_as, with_policy
 from trimtab.controller.watch.manager import PODS
+from trimtab.escaping import printable
 from trimtab.execution.graph.in_flight import InFlight
 from trimtab.execution.waves.runner import WaveRun
 from trimtab.kube.client.api import Api
 from trimtab.kube.client.reflector import Reflector
+from trimtab.kube.files.policy_choice import Choice
 from trimtab.kube.webhooks.address import Address
 from trimtab.model.cluster.objects import Pod
 from trimtab.model.names import SAFE_LOCAL_VOLUMES, SAFE_TO_EVICT
+from trimtab.model.results.drain import Drain
+from trimtab.model.results.eviction import Eviction
 from trimtab.planning.goals.pack import fixed_cost, terms
 from trimtab.planning.problem.definition import Problem
+from trimtab.report.data import Document
+from trimtab.report.evictions import eviction_table
+from trimtab.report.screen import Table, screen
+from trimtab.report.table import remaining_tables
 
-MOST_FINDINGS, MOST_OBSTACLES = 40, 4
+MOST_FINDINGS, MOST_OBSTACLES, MOST_ROWS = 40, 4, 40
 Item = TypeVar("Item")
 
 
@@ -56,6 +67,29 @@ def guarded_local_volumes(pod: Pod) -> list[str]:
 
 def lopsidedness(model: Any, meter: Any) -> Any:
     return terms.lopsidedness(meter, model)
+
+
+def print_choice(choice: Choice) -> None:
+    for note in policy_notes(choice):
+        click.echo(f"\n{printable(note)}")
+
+
+def print_answer(text: str, document: Document, choice: Choice, form: str) -> None:
+    print_as(form, lambda: with_policy(document, choice), table=lambda: text)
+    if form == "table":
+        print_choice(choice)
+
+
+def titled(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    return screen((), [Table(title, header, rows)], lines=None).splitlines()
+
+
+def eviction_rows(title: str, evictions: Sequence[Eviction]) -> list[str]:
+    return titled(*eviction_table(title, evictions))
+
+
+def remaining_table(drained: Drain) -> str:
+    return screen((), remaining_tables(drained))
 
 
 def _reserve(problem: Any) -> Any:

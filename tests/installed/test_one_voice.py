@@ -74,8 +74,33 @@ def test_a_command_that_prints_a_file_logs_what_to_type_next(arguments):
     assert ": trimtab plan " in trimtab(*arguments).logged("info")[-1]
 
 
-def test_the_next_command_repeats_no_secret():
-    secrets = "--prometheus=http://me:hunter2@127.0.0.1:1", "--prometheus-header", "X-Key: hunter2"
+def test_the_next_command_does_not_write_over_its_own_input(tmp_path):
+    (given := tmp_path / "layout.yaml").write_text((EXAMPLES / "shop.yaml").read_text())
+
+    assert trimtab("place", "-f", given).out.endswith(" -o manifests > new-layout.yaml\n")
+
+
+def test_the_next_command_does_not_count_on_standard_input():
+    done = trimtab("place", "-f", "-", stdin=(EXAMPLES / "shop.yaml").read_bytes())
+
+    assert "trimtab place -f FILE -o manifests" in done.out
+
+
+@pytest.mark.parametrize("form", ["table", "html"])
+def test_a_forced_drain_says_which_pods_it_loses(form):
+    items = objects(node("a"), node("b"), App("bare", {"a": 1}, kind="Pod"))
+    dump = json.dumps({"kind": "List", "apiVersion": "v1", "items": items}).encode()
+
+    done = trimtab("drain", "a", "--dry-run", "--force", "-f", "-", "-o", form, stdin=dump)
+
+    assert "1 pod has no controller, and is evicted for good: default/bare-0." in done.out
+    assert "adds no risk" not in done.out
+    assert "does not move" not in done.out
+
+
+@pytest.mark.parametrize("header", ["X-Key: hunter2", "X-Key=hunter2"])
+def test_the_next_command_repeats_no_secret(header):
+    secrets = "--prometheus=http://me:hunter2@127.0.0.1:1", "--prometheus-header", header
 
     done = trimtab("plan", "-f", EXAMPLES / "scale-up.yaml", *secrets)
 

@@ -8,6 +8,7 @@ from trimtab.kube.files.policy_choice import Choice
 from trimtab.logs import log
 from trimtab.model.cluster.snapshot import Snapshot
 from trimtab.model.results.plan import Plan
+from trimtab.renamed import serve_old_names
 from trimtab.report.data import Document, plan_document, policy_document, serialised
 from trimtab.report.screen import LINES, Next
 from trimtab.report.table import plan_table
@@ -53,3 +54,6 @@ def print_plan(
 def log_next(then: Next) -> None:
     """For a command whose standard output is a file to keep."""
     log.info(f"next, to {then.purpose}: {'; '.join(then.commands)}")
+
+
+serve_old_names(__name__)

@@ -21,7 +21,9 @@ def typed() -> list[str]:
         if flag == _URL:
             words[place] = re.sub("//[^/]*@", "//USER:PASSWORD@", value)
         elif flag == _HEADER:
-            words[place] = f"{value.partition(':')[0]}: VALUE"
+            words[place] = f"{re.split('[:=]', value)[0]}: VALUE"
+        elif value == "-":  # Standard input cannot be read again.
+            words[place] = "FILE"
     return words
 
 

@@ -15,6 +15,7 @@ REQUESTED_AT = "trimtab.dev/requestedAt"
 MIN_SURVIVORS = "trimtab.dev/min-survivors"
 PLACEHOLDER = "trimtab.dev/placeholder"
 PER_NODE, DESIGNED_AS = "trimtab.dev/per-node", "trimtab.dev/designed-as"
+LAYOUT_PART = "trimtab.dev/layout-part"
 PROTECT = "trimtab.dev/protect"
 DISPOSABLE_VOLUMES = "trimtab.dev/disposable-volumes"
 SURGED = "trimtab.dev/surged"
@@ -78,3 +79,12 @@ AUTOSCALER_TAINTS = DRAINING_TAINTS | {
 PASSING_TAINT_PREFIXES = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", RESERVED)
 # Reasons of the Events by which Cluster Autoscaler and Karpenter promise a pod a node.
 SCALE_UP_REASONS = ("TriggeredScaleUp", "Nominated")
+
+USUAL_CONDITIONS = (
+    "PodScheduled",
+    "PodReadyToStartContainers",
+    "Initialized",
+    "ContainersReady",
+    "Ready",
+)
+"""A Ready pod has them all, so it need not keep them."""

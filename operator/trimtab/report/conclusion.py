@@ -7,7 +7,7 @@ from trimtab.model.results.plan import Finding, Plan, StopReason
 from trimtab.model.suggestions import some_of
 from trimtab.planning.constraints.types import by_key
 from trimtab.report import what_if
-from trimtab.report.drain import verdict
+from trimtab.report.drain import losses, verdict
 from trimtab.report.overview import Overview
 from trimtab.report.text import counted, have, joined, money_text
 
@@ -46,7 +46,7 @@ def headline(plan: Plan) -> Iterator[str]:
         yield _proof(plan)
         yield from _risks(plan)
     else:
-        yield from _packing(plan)
+        yield from (*_packing(plan), *losses(plan.drain))
     yield from _left(plan)
     yield from _limits(plan)
 
@@ -74,7 +74,7 @@ def overview_of(plan: Plan) -> Overview:
         gain if plan.moves else ["Nothing.", *gain],
         [*_risks(plan), *_restarts(plan)]
         if plan.moves
-        else ["The plan evicts no pod, so it adds no risk."],
+        else losses(plan.drain) or ["The plan evicts no pod, so it adds no risk."],
         premise,
     )
 
@@ -85,6 +85,8 @@ def _title(plan: Plan) -> str:
         return (
             f"Plan: {counted(moves, 'eviction')} in {counted(len(plan.waves), 'wave')} ({cluster})."
         )
+    if plan.drain and plan.drain.evicted_last:
+        return f"No pod has to be moved ({cluster})."
     in_doubt = plan.findings or plan.cordons or StopReason.USE in plan.cut_short
     # Goals judge the pods that have a node, and say nothing of those that lack one.
     if in_doubt or plan.pending or not plan.goals or (plan.what_if and plan.what_if.harmful):
@@ -176,8 +178,9 @@ def _risks(plan: Plan) -> Iterator[str]:
         yield f"{have(borrowers, 'pod', 'gives', 'give')} borrowed room back, and may stay Pending."
     if spare := sum(move.gives_room_up for move in moves):
         yield f"{have(spare, 'placeholder', 'is', 'are')} displaced, so less room is in reserve."
-    if not (outages or losing or tasks or borrowers):
-        yield "Every workload keeps a Ready replica, and no volume is discarded."
+    yield from (lost := losses(plan.drain))
+    if not (outages or losing or tasks or borrowers or lost):
+        yield "No workload loses its last Ready replica, and no volume is discarded."
 
 
 def _restarts(plan: Plan) -> list[str]:

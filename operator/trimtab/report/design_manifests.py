@@ -4,6 +4,7 @@ A controller has one template, and a template can ask only for the same number o
 nodes. So a workload becomes one controller for each number that it has on a node.
 """
 
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -42,10 +43,18 @@ def manifests_text(design: Design, sources: Mapping[str, Document]) -> str:
             )
         elif title in sources:
             documents.append(_declared(sources[title]))
+    for identity, count in Counter(map(_identity, documents)).items():
+        if count > 1:
+            raise InputError(f"a part of a split workload would be a second {identity}; rename it")
     head = ""
     if design.fleet:
         head = f"# Label each node with its name in the design, such as {key}=NAME.\n"
     return head + yaml.safe_dump_all(documents, sort_keys=False).rstrip("\n")
+
+
+def _identity(document: Document) -> str:
+    metadata = document["metadata"]
+    return f"{metadata.get('namespace', 'default')}/{document['kind']}/{metadata['name']}"
 
 
 def _declared(source: Document) -> Document:
@@ -75,12 +84,14 @@ def _pinned(source: Document, key: str, counts: Mapping[str, int]) -> Iterator[D
         part["metadata"]["name"] += f"-x{count}" * bool(place)
         spec["replicas"] = count * len(nodes)
         metadata = _section(spec["template"], "metadata")
-        labels = metadata["labels"] = (metadata.get("labels") or {}) | mark
+        # Other workloads may have all of this one's labels, and must not count in its spread.
+        own = {names.LAYOUT_PART: f"{zlib.crc32(_identity(part).encode()):08x}"}
+        metadata["labels"] = (metadata.get("labels") or {}) | mark | own
         if mark:
             selector = _section(spec, "selector")
             is_plain = part["kind"] == "ReplicationController"
             (selector if is_plain else _section(selector, "matchLabels")).update(mark)
-        _confine(spec["template"]["spec"], key, nodes, labels)
+        _confine(spec["template"]["spec"], key, nodes, own)
         yield part
 
 

@@ -11,7 +11,7 @@ from trimtab.model.suggestions import some_of
 from trimtab.model.units import amount_number, amount_text
 from trimtab.planning.constraints.types import by_key
 from trimtab.report.screen import Table
-from trimtab.report.text import counted
+from trimtab.report.text import counted, have
 
 HEADER = "PODS", "NODES", "CAUSE", "WHY"
 _NAMED = 2
@@ -25,7 +25,7 @@ def verdict(drain: Drain, cordons: int) -> Iterator[str]:
     nodes = counted(len(drain.nodes), "node")
     unplaced = len(drain.left_as(Cause.NO_PLACE))
     if drain.can_finish:
-        staying = len(drain.remaining) - len(drain.left_as(Cause.SETTLING))
+        staying = len(drain.remaining) - len(drain.left_as(Cause.SETTLING, *drain.given_up))
         but = f", but for {counted(staying, 'pod')} that cannot move" * bool(staying)
         waiting = len(drain.postponed)
         yield f"The drain of {nodes} {'can go on' if waiting else 'can finish'}{but}."
@@ -44,6 +44,16 @@ def verdict(drain: Drain, cordons: int) -> Iterator[str]:
         yield f"It cordons {counted(cordons, 'node')}{later}."
 
 
+def losses(drain: Drain | None) -> list[str]:
+    """The evictions that are not among a plan's moves."""
+    last = drain.evicted_last if drain else []
+    lost = [each.pod.key for each in last if each.cause is Cause.UNMANAGED]
+    count = have(len(lost), "pod", "has no controller, and is", "have no controller, and are")
+    text = f"{count} evicted for good: {some_of(lost, _NAMED)}."
+    own = "Trimtab's own pod is evicted last, with no place planned for it."
+    return [text] * bool(lost) + [own] * (len(last) > len(lost))
+
+
 def _shape(node: Node) -> str:
     sizes = (f"{amount_text(r, node.allocatable.get(r, 0))} {r}" for r in ("cpu", "memory"))
     zone = node.topology(names.ZONE)
@@ -51,9 +61,11 @@ def _shape(node: Node) -> str:
 
 
 def tables(drain: Drain) -> Iterator[Table]:
+    passed = [each for each in drain.remaining if not each.blocks]
     for title, pods in (
         ("Pods in the way", [each for each in drain.remaining if each.blocks]),
-        ("Pods that this plan does not move", [e for e in drain.remaining if not e.blocks]),
+        ("Pods that are evicted last", [each for each in passed if each.cause in drain.given_up]),
+        ("Pods that this plan does not move", [e for e in passed if e.cause not in drain.given_up]),
     ):
         if rows := list(_rows(pods)):
             yield Table(title, HEADER, rows)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from trimtab.model.results.eviction import Eviction, Totals
+from trimtab.renamed import serve_old_names
 from trimtab.report.data import Document
 from trimtab.report.screen import LINES, Next, Table, screen
 from trimtab.report.text import counted
@@ -89,3 +90,6 @@ def eviction_document(eviction: Eviction) -> Document:
         "missingSeconds": eviction.missing_seconds,
         "freedNode": eviction.freed,
     }
+
+
+serve_old_names(__name__)

@@ -29,7 +29,9 @@ class Next(NamedTuple):
 
 
 def command(*words: str, to: str = "") -> str:
-    """`to` is a file for its output."""
+    """`to` is a file for its output. The shell would empty one that is among the inputs."""
+    while to and any(word.endswith(to) for word in words):
+        to = f"new-{to}"
     return shlex.join(("trimtab", *words)) + f" > {to}" * bool(to)
 
 

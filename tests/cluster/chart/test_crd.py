@@ -52,6 +52,8 @@ BAD = [
     ),
     ({"goals": [{"retire": {"failed": False}}]}, "set maxAge or maxRestarts"),
     ({"goals": [{"retire": {"matching": [{"phases": ["Running"]}]}}]}, "every replacement too"),
+    ({"goals": [{"retire": {"matching": [{"maxAge": "0s"}]}}]}, "every replacement too"),
+    ({"goals": [{"retire": {"matching": [{"conditions": [{"type": "Ready"}]}]}}]}, "healthy pod"),
     ({"goals": [{"retire": {"matching": [{"conditions": [{}]}]}}]}, "set type, status, reason"),
     ({"goals": [{"retire": {"maxAge": "1m"}}]}, "must not be shorter than protect.minPodAge"),
     ({"protect": {"minPodAge": "1d"}}, "must be a duration such as 30s, 5m or 1h30m"),

@@ -152,7 +152,7 @@ def test_the_first_screen_answers_the_four_questions_and_the_pods_come_next(show
     assert "4 workloads are spread unevenly: cart, frontend and 2 more." in said["wrong"]
     assert said["action"].startswith("It evicts 7 pods of 3 workloads from 4 nodes")
     assert "evens out 2 workloads. Afterwards, 2 workloads are spread unevenly." in said["gain"]
-    assert said["risk"].startswith("Every workload keeps a Ready replica")
+    assert said["risk"].startswith("No workload loses its last Ready replica")
     expect(page.locator(".answers .risk")).to_be_in_viewport(ratio=1)
     assert page.locator("main h2").all_text_contents()[:2] == ["Pods that go", "In the way"]
 

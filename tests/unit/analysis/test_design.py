@@ -355,12 +355,7 @@ def test_a_large_conflict_is_proved_within_the_nodes_that_admit_its_workloads(pl
 def test_manifests_keep_what_was_written_and_need_a_source_for_each_workload():
     web = App("web", {"a": 3}, container={"env": [{"name": "MODE", "value": "on"}]})
 
-    def written(*things):
-        return trimtab(
-            "place", "-f", "-", "-omanifests", stdin=yaml.dump_all(objects(*things)).encode()
-        )
-
-    parts = list(yaml.safe_load_all(written(zones("ab"), web).out))
+    parts = list(yaml.safe_load_all(written_for(zones("ab"), web).out))
 
     assert [(p["metadata"], p["spec"]["replicas"], "status" in p) for p in parts] == [
         ({"name": "web", "namespace": "default"}, 2, False),
@@ -371,5 +366,29 @@ def test_manifests_keep_what_was_written_and_need_a_source_for_each_workload():
     )
     assert (
         "none for default/Pod/bare-0"
-        in written(zones("ab"), App("bare", {"a": 1}, kind="Pod")).error
+        in written_for(zones("ab"), App("bare", {"a": 1}, kind="Pod")).error
     )
+
+
+def written_for(*things):
+    dump = yaml.dump_all(objects(*things)).encode()
+    return trimtab("place", "-f", "-", "-omanifests", stdin=dump)
+
+
+def test_a_manifests_spread_constraint_counts_no_pod_of_another_workload():
+    canary = App("canary", {"a": 2}, labels={"app": "web", "track": "canary"})
+    canary.spec = {"selector": {"matchLabels": {"track": "canary"}}}
+
+    text = written_for(zones("ab"), App("web", {"a": 2}), canary).out
+
+    templates = [each["spec"]["template"] for each in yaml.safe_load_all(text)]
+    assert len(templates) == 2
+    for own in templates:
+        wanted = own["spec"]["topologySpreadConstraints"][0]["labelSelector"]["matchLabels"].items()
+        assert [t for t in templates if wanted <= t["metadata"]["labels"].items()] == [own]
+
+
+def test_a_part_whose_name_is_taken_is_refused():
+    done = written_for(zones("ab"), App("web", {"a": 3}), App("web-x1", {"a": 2}))
+
+    assert "would be a second default/Deployment/web-x1" in done.error

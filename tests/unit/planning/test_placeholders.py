@@ -16,6 +16,9 @@ from trimtab.planning.planner.pipeline import make_plan
 
 MAKE_ROOM, PACK, SPREAD = {"makeRoom": {}}, {"pack": {}}, {"spread": {}}
 DRAIN_A = {"drain": {"nodes": ["a"]}}
+BALLOON = {"priority": -1, "priorityClassName": "balloon"}
+SIDECAR = {"name": "api", "image": "acme/api", "restartPolicy": "Always"}
+CLAIM = {"name": "home", "persistentVolumeClaim": {"claimName": "home"}}
 FULL = node("a"), node("b"), App("web", {"a": 2}, cpu=3), placeholder("spare", {"b": 2}, 4)
 
 
@@ -28,17 +31,17 @@ def starts(made):
     [
         ({"priority": -1}, {"image": "registry.k8s.io/pause:3.10"}, {}, True),
         ({"priority": -1}, {"image": "gcr.io/google_containers/pause-amd64@sha256:0"}, {}, True),
-        ({"priority": -1}, {"command": ["sleep"], "args": ["infinity"]}, {}, True),
-        (
-            {"priority": -1},
-            {"command": ["/bin/sh", "-c", "while true; do sleep 9; done"]},
-            {},
-            True,
-        ),
-        ({"priority": -1, "priorityClassName": "cluster-overprovisioner"}, {}, {}, True),
+        (BALLOON, {"command": ["sleep"], "args": ["infinity"]}, {}, True),
+        (BALLOON, {"command": ["/bin/sh", "-c", "while true; do sleep 9; done"]}, {}, True),
+        (BALLOON, {}, {}, False),
+        ({"priority": -1}, {"command": ["sleep", "infinity"]}, {}, False),
+        ({"priority": -1}, {"image": "acme/pause-detector:2"}, {}, False),
+        ({"priority": -1}, {"image": "pause", "ports": [{"containerPort": 80}]}, {}, False),
+        ({"priority": -1, "initContainers": [SIDECAR]}, {"image": "pause"}, {}, False),
+        ({"priority": -1, "volumes": [CLAIM]}, {"image": "pause"}, {}, False),
         ({"priority": -1}, {}, {"trimtab.dev/placeholder": "true"}, True),
         ({"priority": -1}, {}, {}, False),
-        ({"priority": -1}, {"command": ["sh", "-c", "sleep 5; exec server"]}, {}, False),
+        (BALLOON, {"command": ["sh", "-c", "sleep 5; exec server"]}, {}, False),
         ({"priority": -1}, {"image": "pause"}, {"trimtab.dev/placeholder": "false"}, False),
         ({"priority": 0}, {"image": "pause"}, {"trimtab.dev/placeholder": "true"}, False),
     ],
@@ -74,6 +77,25 @@ def test_real_work_at_a_negative_priority_is_not_displaced():
 )
 def test_a_placeholder_with_a_budget_or_an_opt_out_is_not_displaced(more):
     assert not plan(*FULL[:3], placeholder("spare", {"b": 2}, 4, **more), goals=[DRAIN_A]).moves
+
+
+@pytest.mark.parametrize(("priority", "gives_way"), [(-100, False), (-10, True)])
+@pytest.mark.parametrize(("goal", "seat"), [(DRAIN_A, "a"), (MAKE_ROOM, "")])
+def test_a_placeholder_gives_no_room_to_a_pod_that_it_would_preempt(
+    goal, seat, priority, gives_way
+):
+    batch = App("batch", {seat: 2}, cpu=3, pod={"priority": priority})
+    nodes = [node(name) for name in "ab" if name in ("b", seat)]
+
+    made = plan(nodes, batch, placeholder("spare", {"b": 1}, 8), goals=[goal])
+
+    assert any(move.displaces for move in made.moves) == gives_way
+
+
+def test_min_replicas_holds_a_placeholder_too():
+    things = node("a"), node("b"), App("web", {"a": 3}, 2), placeholder("spare", {"b": 2}, 4)
+
+    assert not plan(*things, goals=[DRAIN_A], protect={"minReplicas": 3}).moves
 
 
 def test_free_room_is_used_before_a_placeholders():
@@ -158,7 +180,7 @@ def test_a_what_if_lets_pods_preempt_placeholders_and_counts_none_as_down():
 
 @pytest.mark.parametrize("flags", [[], ["--anonymize"]])
 def test_a_snapshot_keeps_what_tells_a_placeholder(flags):
-    spare = App("spare", {"b": 2}, 4, pod={"priority": -1, "priorityClassName": "balloon"})
+    spare = App("spare", {"b": 2}, 4, pod=BALLOON, container={"command": ["sleep", "infinity"]})
     items = [*objects(*FULL[:3], spare), policy(goals=[DRAIN_A])]
     dump = json.dumps({"kind": "List", "apiVersion": "v1", "items": items}).encode()
 

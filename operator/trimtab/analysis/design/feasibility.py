@@ -22,6 +22,7 @@ from trimtab.planning.problem.deadline import Deadline
 from trimtab.planning.problem.definition import WHOLE_CELLS, Problem
 from trimtab.planning.search.formulation import Formulation
 from trimtab.planning.simulation.scheduler import schedule
+from trimtab.renamed import serve_old_names
 from trimtab.scheduling.filters import filter_for
 from trimtab.scheduling.placement import Placement
 
@@ -134,3 +135,6 @@ class FeasibilityCheck:
 
 def _title(pod: Pod) -> str:
     return pod.controller.uid if pod.controller else ""
+
+
+serve_old_names(__name__)

@@ -19,7 +19,7 @@ def forecast(
     request.nodes_in(snapshot)
     policy = request.policy(base, steered)
     plan = replace(make_plan(snapshot, policy, history), policy=policy)
-    drain = plan.drain or Drain((), ())
+    drain = replace(plan.drain or Drain((), ()), given_up=request.given_up)
     if drain.left_as(Cause.NO_PLACE):
         steering = request.policy(base, steered=True).spec
         at_best = drain if steered else make_plan(snapshot, steering, history).drain

@@ -66,6 +66,6 @@ def place(source: Source, output: str, lines: int | None) -> None:
 def _next(made: Design, has_manifests: bool) -> Next:
     if made.conflict:
         return Next("design again once you have made a change", [same_command()])
-    if has_manifests:
+    if has_manifests and not any(title.split("/")[1] in ("Job", "Pod") for title in made.pods):
         return Next("write the layout out", [same_command("-o", "manifests", to="layout.yaml")])
     return Next("get this as a page", [same_command("-o", "html", to="design.html")])

@@ -14,8 +14,9 @@ from trimtab.model.patterns import words_of
 _PROGRAM = ("image", "command", "args", "env", "envFrom")
 PAUSE = "pause"
 _SLEEP = r"(/\S*/)?sleep \w+"
-_WAITING = re.compile(
-    rf"(\S*sh -c )?(/pause|{_SLEEP}|tail -f /dev/null|while (true|:); do {_SLEEP};? done;?)"
+_PAUSE_IMAGE = re.compile(rf"{PAUSE}(-(amd|arm)-?(64)?)?")
+_SLEEPING = re.compile(
+    rf"(\S*sh -c )?({_SLEEP}|tail -f /dev/null|while (true|:); do {_SLEEP};? done;?)"
 )
 _numbers: dict[str, int] = {}
 
@@ -27,19 +28,23 @@ def container_of(container: schema.Container, under_custom_owner: bool) -> Conta
 
 
 def is_idle(spec: schema.PodSpec) -> bool:
+    """In doubt it is not: a placeholder loses the protections of a service."""
     if (spec.priority or 0) >= 0:
         return False
-    own = [each for each in spec.containers if each.name not in known.MESH_VOLUMES.values()]
-    by_class = known.PLACEHOLDER_CLASSES.search(spec.priority_class_name or "")
-    return bool(own and (by_class or all(map(_only_waits, own))))
+    sidecars = (each for each in spec.init_containers or () if each.restart_policy == "Always")
+    meshes = known.MESH_VOLUMES.values()
+    own = [each for each in (*spec.containers, *sidecars) if each.name not in meshes]
+    by_class = bool(known.PLACEHOLDER_CLASSES.search(spec.priority_class_name or ""))
+    return bool(own) and all(_only_waits(each, by_class) and not each.ports for each in own)
 
 
-def _only_waits(container: schema.Container) -> bool:
+def _only_waits(container: schema.Container, by_class: bool) -> bool:
+    """People work in containers that only sleep, so for those the class must agree."""
     parts = (part for part in (container.command, container.args) if isinstance(part, list))
     line = " ".join(str(word) for part in parts for word in part).strip()
-    if line:
-        return bool(_WAITING.fullmatch(line))
-    return _image_words(container.image)[:1] == [PAUSE]
+    if line in ("", "/pause"):
+        return bool(_PAUSE_IMAGE.fullmatch("-".join(_image_words(container.image))))
+    return by_class and bool(_SLEEPING.fullmatch(line))
 
 
 def conceal(container: dict[str, Any], under_custom_owner: bool, idle: bool = False) -> None:

@@ -23,7 +23,6 @@ from trimtab.model.cluster import objects
 from trimtab.model.cluster.objects import OwnerRef, QosClass
 from trimtab.model.cluster.pod_state import (
     NO_STATE,
-    USUAL_CONDITIONS,
     Condition,
     ContainerStates,
     PodState,
@@ -97,7 +96,7 @@ def _state(status: schema.PodStatus, is_ready: bool) -> PodState:
             each.type, str(each.status), each.reason or "", time_of(each.last_transition_time)
         )
         for each in status.conditions or ()
-        if not (is_ready and each.type in USUAL_CONDITIONS)
+        if not (is_ready and each.type in names.USUAL_CONDITIONS)
     ]
     own, init = status.container_statuses, status.init_container_statuses
     if not (unusual or own or init or status.reason):

@@ -2,9 +2,11 @@
 
 from typing import get_args
 
+import msgspec
+
 from trimtab.kube.descheduler.fields import Effect, Field
 from trimtab.kube.descheduler.wishes import InexpressibleError, Settings, Wish, duration
-from trimtab.model.crd.retire import Phase
+from trimtab.model.crd.retire import TAKES_ALL, Phase, PodFilter
 
 FINISHED = ["Succeeded", "Failed"]
 _PHASES = list(get_args(Phase))
@@ -28,14 +30,25 @@ def lifetime(args: Field) -> Wish:
         text = "retire does not look at ephemeral containers"
         args["includingEphemeralContainers"].remark(Effect.APPROXIMATE, text)
     listed = [*args["states"].texts(), *args["podStatusPhases"].texts()]
-    if not tests and (not listed or "Running" in listed):
-        raise InexpressibleError("it has no age, state or condition that a new pod would lack")
     owners = _set(ownerKinds=kinds["include"].texts(), excludeOwnerKinds=kinds["exclude"].texts())
     init, entries = _init_containers(args), []
     for state in _states(listed, {"phases": _PHASES}) or [{}, {"phases": FINISHED}]:
         looks_inside = "reasons" in state or "exitCodes" in tests
         entries.append(state | tests | (init if looks_inside else {}) | owners)
+    # An age by itself is later raised to protect.minPodAge.
+    entries = [{"maxAge": "1s"} if each == {"maxAge": "0s"} else each for each in entries]
+    if any(map(_takes_all, entries)):
+        raise InexpressibleError("it has no age, state or condition that a new pod would lack")
     return _wish(entries)
+
+
+def _takes_all(entry: Settings) -> bool:
+    """Any other fault shows when the whole policy is checked."""
+    try:
+        msgspec.convert(entry, PodFilter)
+    except msgspec.ValidationError as error:
+        return TAKES_ALL in str(error)
+    return False
 
 
 def failed(args: Field) -> Wish:

@@ -7,6 +7,7 @@ policy, and one whose scope lies within another's comes first and takes that one
 import re
 from dataclasses import dataclass, replace
 from itertools import combinations
+from unicodedata import normalize
 
 from trimtab.kube.descheduler import selectors
 from trimtab.kube.descheduler.evictor import Reach
@@ -86,7 +87,8 @@ def _names(firsts: list[Strategy], numbered: bool) -> list[str]:
     if len(firsts) == 1:
         return ["default"]
     given = (word(each.profile["name"].value or "") if each.profile else "" for each in firsts)
-    names = [re.sub("[^a-z0-9]+", "-", name.lower())[:50].strip("-") or "profile" for name in given]
+    plain = (normalize("NFKD", name).encode("ascii", "ignore").decode().lower() for name in given)
+    names = [re.sub("[^a-z0-9]+", "-", name)[:50].strip("-") or "profile" for name in plain]
     if numbered or len(set(names)) < len(names):
         width = len(str(len(names)))
         return [f"p{number:0{width}}-{name}" for number, name in enumerate(names, 1)]

@@ -21,9 +21,9 @@ from trimtab.kube.files.snapshot_format import Item, SnapshotHeader
 from trimtab.model import known, names
 from trimtab.model.cluster.claims.expressions import renamed as renamed_expression
 from trimtab.model.cluster.objects import OwnerRef
-from trimtab.model.cluster.pod_state import USUAL_CONDITIONS
 from trimtab.model.cluster.record import Ledger, Record, Spent
 from trimtab.model.cluster.use import MEASURABLE, MeasuredUse
+from trimtab.model.names import USUAL_CONDITIONS
 from trimtab.model.patterns import listed, matches, matches_any
 
 _WORD = re.compile(r"[^-./_:, ]+")

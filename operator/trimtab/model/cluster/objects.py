@@ -160,7 +160,7 @@ class Pod(Struct, frozen=True, gc=False):
         if self.priority >= 0 or self.controller is None:
             return False
         mark = self.annotations.get(names.PLACEHOLDER)
-        return self.idle if mark is None else mark.strip().lower() == "true"
+        return self.idle and not self.claims if mark is None else mark.strip().lower() == "true"
 
     @property
     def may_preempt(self) -> bool:

@@ -2,15 +2,6 @@
 
 from msgspec import Struct
 
-USUAL_CONDITIONS = (
-    "PodScheduled",
-    "PodReadyToStartContainers",
-    "Initialized",
-    "ContainersReady",
-    "Ready",
-)
-"""A Ready pod has them all, so it need not keep them."""
-
 
 class Condition(Struct, frozen=True, gc=False):
     type: str

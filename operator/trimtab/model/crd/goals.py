@@ -196,7 +196,8 @@ class DrainSettings(Section, frozen=True):
     ] = LabelSelector()
     nodes: Annotated[tuple[NodeName, ...], doc("More nodes to drain, by name.", most=15_000)] = ()
     max_nodes: Annotated[
-        Count, doc("How many are drained at a time. With 0, all are, or else none.")
+        Count,
+        doc("How many are drained at a time. 0 drains all at once, and none unless all can be."),
     ] = 3
     leave: Annotated[
         tuple[Leavable, ...], doc("Pods that stay, and do not keep their node from a drain.", 8)

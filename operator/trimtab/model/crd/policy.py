@@ -102,7 +102,8 @@ class Known(Section, frozen=True):
         doc("Keys of taints that close a node for a while, and are no reason to leave it.", 64),
     ] = ()
     schedulers: Annotated[
-        tuple[SchedulerName, ...], doc("Names of profiles with kube-scheduler's filters.", most=64)
+        tuple[SchedulerName, ...],
+        doc("Names of schedulers with the default filters that honour a nomination.", most=64),
     ] = ()
 
 
@@ -117,7 +118,7 @@ class Limits(Section, frozen=True):
     max_unhealthy_nodes_percent: Annotated[
         int,
         Meta(ge=0, le=100),
-        doc("Nothing is evicted while a larger share of nodes is not Ready or is draining."),
+        doc("Nothing is evicted while a larger share of nodes is not Ready, cordoned or going."),
     ] = 25
     max_planning_time: Annotated[
         Duration, doc("How long to plan before the best plan so far is taken.")
@@ -149,7 +150,9 @@ class Execution(Section, frozen=True):
             "WhenNeeded means single replicas, and others that cannot spare a pod."
         ),
     ] = "Never"
-    ready_timeout: Annotated[Duration, doc("How long a replacement may take to turn Ready.")] = "5m"
+    ready_timeout: Annotated[
+        Duration, doc("How long a replacement may take to turn Ready, before minReadySeconds.")
+    ] = "5m"
 
     @property
     def may_nominate(self) -> bool:
@@ -205,7 +208,9 @@ class RuleHandling(Section, frozen=True):
 
 class Policy(Section, frozen=True):
     mode: Annotated[Literal["Plan", "Apply"], doc("Plan only reports. Apply evicts.")] = "Plan"
-    suspend: Annotated[bool, doc("Stops further evictions, even in the middle of a run.")] = False
+    suspend: Annotated[
+        bool, doc("Stops evictions. On a stored policy, it does so even in mid-run.")
+    ] = False
     scope: Annotated[Scope, doc("What may move. Pods outside it still count.")] = Scope()
     goals: Annotated[
         tuple[GoalEntry, ...], doc("Ranked: a later goal never costs an earlier one.", most=16)

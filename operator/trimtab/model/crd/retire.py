@@ -5,15 +5,21 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from trimtab.model.crd.section import Count, Duration, Section, doc
+from trimtab.model.names import USUAL_CONDITIONS
+from trimtab.model.units import seconds
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Unknown"]
 Word = Annotated[str, Meta(min_length=1, max_length=317)]
 ExitCode = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
 MOST_FILTERS = 16
 TAKES_ALL = (
-    "it would take every replacement too; set maxAge, maxRestarts, reasons, exitCodes or "
-    "conditions, or phases without Running"
+    "it would take every replacement too; set maxAge, maxRestarts, reasons, exitCodes, "
+    "conditions that a healthy pod fails, or phases without Running"
 )
+
+
+def _is_a_while(length: str | None) -> bool:
+    return length is not None and seconds(length) >= 1
 
 
 class ConditionFilter(Section, frozen=True, omit_defaults=True):
@@ -25,6 +31,12 @@ class ConditionFilter(Section, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if not (self.type or self.status or self.reason or self.unchanged_for):
             raise ValueError("set type, status, reason or unchangedFor")
+
+    @property
+    def spares_new_pods(self) -> bool:
+        """Whether a healthy pod that has just turned Ready fails it."""
+        is_usual = self.type in (None, *USUAL_CONDITIONS) and self.status in (None, "True")
+        return bool(self.reason) or _is_a_while(self.unchanged_for) or not is_usual
 
 
 class PodFilter(Section, frozen=True, omit_defaults=True):
@@ -56,7 +68,8 @@ class PodFilter(Section, frozen=True, omit_defaults=True):
     exclude_namespaces: Annotated[tuple[Word, ...], doc("No pod in these.", most=1000)] = ()
 
     def __post_init__(self) -> None:
-        by_state = self.reasons or self.exit_codes or self.conditions
+        by_condition = self.conditions and all(each.spares_new_pods for each in self.conditions)
+        by_state = self.reasons or self.exit_codes or by_condition
         by_phase = self.phases and "Running" not in self.phases
-        if not (by_state or by_phase or self.max_age or self.max_restarts is not None):
+        if not (by_state or by_phase or _is_a_while(self.max_age) or self.max_restarts is not None):
             raise ValueError(TAKES_ALL)

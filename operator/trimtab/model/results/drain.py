@@ -40,6 +40,8 @@ class Drain:
     """By node, why it is not cordoned yet."""
     needs_steering: bool = False
     """Whether every pod would have a place if the replacements were steered."""
+    given_up: Sequence[Cause] = ()
+    """Such pods are evicted last, with no place planned for them."""
 
     @property
     def can_finish(self) -> bool:
@@ -47,3 +49,7 @@ class Drain:
 
     def left_as(self, *causes: Cause) -> list[Remaining]:
         return [each for each in self.remaining if each.cause in causes]
+
+    @property
+    def evicted_last(self) -> list[Remaining]:
+        return self.left_as(*self.given_up) if self.can_finish else []

@@ -69,7 +69,9 @@ class Protection:
         self._owned_by_older_policy = {
             snapshot.workload_of(pod): older.name
             for older in reversed(history.older_policies)
-            for pod in filter(ScopeTest(older.spec.scope, snapshot).includes, snapshot.pods)
+            for pod in filter(
+                ScopeTest(older.spec.scope, snapshot).includes, (*snapshot.pods, *snapshot.finished)
+            )
         }
 
     def refusals(self, pod: Pod) -> list[Refusal]:
@@ -250,7 +252,9 @@ class Protection:
         runs &= not (pod.node in self._drained and (pod.is_task or workload.is_broken(pod)))
         if runs and workload.single and not self._surges(pod):
             yield Reason.SINGLE_REPLICA, *self._of_single_replica(pod)
-        if pod.is_task and not (pod.finished and pod.due):
+        # Only of a Job is it known that it does not run a pod again which has gone.
+        is_of_job = pod.controller is not None and pod.controller.qualified_kind == "Job"
+        if pod.is_task and not (pod.finished and pod.due and (is_of_job or not workload.pods)):
             way_out = _allowing(Reason.JOB, "the work starts again")
             yield Reason.JOB, "it runs once, and would lose its work", way_out
         if pod.in_gang:

@@ -25,7 +25,5 @@ class Thresholds:
                 yield Reason.PRIORITY, f"no pod shows the value of {field}; {way_out}"
             elif pod.priority >= self._of_class:
                 yield Reason.PRIORITY, f"its priority reaches {field}"
-        if (fewest := protect.min_replicas or 0) > max(
-            1, workload.replicas
-        ) and not pod.is_placeholder:
+        if (fewest := protect.min_replicas or 0) > max(1, workload.replicas):
             yield Reason.FEW_REPLICAS, f"it has fewer replicas than protect.minReplicas ({fewest})"

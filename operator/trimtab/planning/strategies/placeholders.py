@@ -25,6 +25,9 @@ def to_displace(
     placed = (p for p in snapshot.pods if p.is_placeholder and p.node in snapshot.nodes)
     # A displaced pod would not come back to refill its budget.
     free = [p for p in placed if not (p.terminating or any(shares(p, snapshot)))] if needy else []
+    # The replacement of a placeholder would preempt a pod that it outranks, and take the room back.
+    lowest = _lowest_priority(snapshot, policy) if free else 0
+    free = [pod for pod in free if pod.priority <= lowest or snapshot.nodes[pod.node].drain]
     # Without steering, nothing could hold the room until the pod that needs it has come.
     uids = {pod.uid for pod in free if steered or snapshot.nodes[pod.node].drain == "Now"}
     if not (uids and steered) or needy == policy.goals:
@@ -33,6 +36,15 @@ def to_displace(
     with deadline.share(0.4) as part:
         order, _ = best_ordered(Search(trial, part), part)
     return uids & order.targets.keys()
+
+
+def _lowest_priority(snapshot: Snapshot, policy: Policy) -> int:
+    """Of the pods that might be sent into a placeholder's room, if only to make way."""
+    tasks_stay = "Job" not in policy.protect.allow
+    undrained = {name for name, node in snapshot.nodes.items() if not node.drain}
+    others = (pod for pod in snapshot.pods if not (pod.is_placeholder or pod.belongs_to_node))
+    mobile = (p for p in others if not (tasks_stay and p.is_task and p.node in undrained))
+    return min((pod.priority for pod in mobile), default=0)
 
 
 def serves_other_goals(state: Assignment) -> bool:

@@ -325,3 +325,12 @@ def test_more_namespaces_than_a_policy_holds_are_bad_input():
 
     with pytest.raises(InputError, match="does not fit"):
         spec(policy(profile({"PodLifeTime": args})))
+
+
+@pytest.mark.parametrize(
+    "args",
+    [{"maxPodLifeTimeSeconds": 0, "states": ["Running"]}, {"conditions": [{"type": "Ready"}]}],
+)
+def test_a_lifetime_that_every_new_pod_would_match_is_left_out(args):
+    with pytest.raises(InputError, match="that a new pod would lack"):
+        convert_documents([policy(profile({"PodLifeTime": args}))])

@@ -144,3 +144,10 @@ def test_no_goal_reaches_a_pod_that_its_strategies_spared(seed):
     assert (len(specs) > 1) == any(
         note.effect is Effect.WIDER and "to itself" in note.text for note in conversion.notes
     )
+
+
+def test_a_profiles_accents_give_one_name_however_they_are_encoded():
+    names = "Caf\u00e9 A", "Cafe\u0301 B"
+    profiles = (named(name, SPREAD, namespaces=only(name[-1].lower())) for name in names)
+
+    assert [name for name, _ in goals_by_name(*profiles)] == ["cafe-a", "cafe-b"]

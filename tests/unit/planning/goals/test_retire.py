@@ -2,6 +2,9 @@ import pytest
 
 from support.dumps import failed_copy, named, objects, plan, reasons, restarted, routes
 from support.manifests import App, mounting, node, taint
+from trimtab.model.crd.policy import NamedPolicy, Policy
+from trimtab.model.errors import InputError
+from trimtab.planning.disruption.history import History
 
 
 def retire(**settings):
@@ -185,3 +188,38 @@ def test_the_usual_conditions_of_a_ready_pod_date_from_when_it_turned_ready():
 
     assert len(evicted(items, {"conditions": [ready | {"unchangedFor": "24h"}]})) == 2
     assert not evicted(items, {"conditions": [ready | {"unchangedFor": "25h"}]})
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"maxAge": "0s"},
+        {"conditions": [{"type": "Ready"}]},
+        {"conditions": [{"type": "Ready", "status": "False"}, {"status": "True"}]},
+        {"conditions": [{"type": "Ready", "unchangedFor": "0s"}]},
+    ],
+)
+def test_an_entry_that_a_healthy_new_pod_would_match_is_refused(entry):
+    with pytest.raises(InputError, match="every replacement too"):
+        plan(node("a"), goals=matching(entry))
+
+
+@pytest.mark.parametrize("phase", ["Running", "Succeeded"])
+def test_a_custom_tasks_finished_pod_stays_while_another_of_its_pods_runs(phase):
+    items = objects(node("a"), App("step", {"a": 2}, kind="Pod", pod={"restartPolicy": "Never"}))
+    owner = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "name": "w", "uid": "u"}
+    for name, own_phase in (("step-0", "Succeeded"), ("step-1", phase)):
+        named(items, name)["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+        named(items, name)["status"]["phase"] = own_phase
+
+    assert len(evicted(items, {"phases": ["Succeeded"]})) == (0 if phase == "Running" else 2)
+
+
+def test_an_older_policy_governs_a_workload_that_has_only_finished_pods():
+    items = objects(node("a"), App("batch", {"a": 1}, kind="Job"))
+    named(items, "batch-0")["status"]["phase"] = "Succeeded"
+    older = History(older_policies=(NamedPolicy("team", Policy()),))
+
+    made = plan(items, goals=matching({"phases": ["Succeeded"]}), history=older)
+
+    assert (made.moves, reasons(made, "batch-0")) == ([], {"OtherPolicy"})

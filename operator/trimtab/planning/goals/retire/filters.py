@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from trimtab.model.cluster.objects import Pod
-from trimtab.model.cluster.pod_state import USUAL_CONDITIONS, Condition
+from trimtab.model.cluster.pod_state import Condition
 from trimtab.model.crd.retire import ConditionFilter, PodFilter
+from trimtab.model.names import USUAL_CONDITIONS
 from trimtab.model.units import seconds
 
 
