@@ -164,7 +164,8 @@ class Cycle:
         if steering == "Nominate" and not address:
             needs = "--steer-address HOST:PORT, or the chart's steering.enabled"
             asker = "a plan with steering" if request.saved else "execution.steering:"
-            raise InputError(f"{asker} Nominate needs {needs}")
+            other = "; or plan under execution.steering: None" * bool(request.saved)
+            raise InputError(f"{asker} Nominate needs {needs}{other}")
         address = address if steering in ("Auto", "Nominate") else None
         outcome = None
         try:

@@ -83,7 +83,7 @@ def test_the_plan_does_not_depend_on_the_hash_seed(tmp_path):
         (["plan"], "kubeconfig /nonexistent does not exist"),
         (["run", "--steer-address", "a:1", "--steer-service", "b:1"], "not both"),
         (["run", "--wait-for-policy", "2"], "is not a duration"),
-        (["run", "--policy", "p", "--steer-address", "8443"], "is not HOST:PORT"),
+        (["run", "--policy", "p", "--steer-address", "8443"], "is not an address and a port"),
         (["run", "--policy", "p", "--steer-address", "0.0.0.0:8443"], "cannot dial 0.0.0.0"),
     ],
 )

@@ -176,3 +176,16 @@ def test_policies_that_may_not_be_listed_get_the_default_and_a_warning(live):
 def test_a_named_policy_that_may_not_be_listed_is_an_error(live):
     with pytest.raises(ForbiddenError):
         live(403, 200, "mine")
+
+
+@pytest.mark.parametrize(("app", "governs"), [("web", "old"), ("api", "young")])
+def test_of_several_policies_explain_takes_the_one_that_governs_the_workload(app, governs):
+    answer = output("explain", f"deployment/{app}", stdin=dump(*RIVALS))
+
+    assert answer.startswith("The plan moves 1 of the 2 pods")
+    assert answer.endswith(f"trimtab plan -f FILE --policy-name {governs}\n")
+
+
+def test_of_several_policies_explain_guesses_none_for_a_node():
+    with pytest.raises(InputError, match="pick one with --policy-name"):
+        output("explain", "node/a", stdin=dump(*RIVALS))

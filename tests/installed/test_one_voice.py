@@ -1,6 +1,7 @@
 """Every command leads with its conclusion, fits a screen, and ends with what to type next."""
 
 import json
+import re
 import shlex
 from collections import defaultdict
 
@@ -9,10 +10,11 @@ import pytest
 
 from support.command import ROOT, trimtab
 from support.dumps import objects
-from support.manifests import App, node, policy
+from support.manifests import ZONE, App, node, policy
 from trimtab.cli.main import trimtab as root
 from trimtab.report.screen import LINES, height
 
+SINGLES_GO = {"minPodAge": "0s", "allow": ["SingleReplica"]}
 EXAMPLES = ROOT / "examples"
 COMMANDS = {name: root.get_command(None, name) for name in root.list_commands(None)}
 
@@ -157,3 +159,55 @@ def test_a_file_that_is_given_to_the_wrong_command_is_named_for_what_it_is(files
 
 def test_place_names_a_saved_plan_for_what_it_is(files):
     assert "holds a saved plan" in trimtab("place", "-f", files["run --plan"]).error
+
+
+def on_a_dump(*arguments, things):
+    dump = {"kind": "List", "apiVersion": "v1", "items": objects(*things)}
+    return trimtab(*arguments, "-f", "-", stdin=json.dumps(dump).encode()).out
+
+
+@pytest.mark.parametrize(("staying", "is_named"), [("c", True), ("cd", False)])
+def test_a_drain_names_a_workload_that_ends_up_on_one_node(staying, is_named):
+    things = (
+        [node(name, cpu=1 + is_named) for name in "ab" + staying],
+        App("web", {"a": 1, "b": 1}, 1),
+    )
+
+    out = on_a_dump("drain", "a", "b", "--dry-run", things=things)
+
+    assert "can finish" in out
+    assert ("has all its replicas on one node: default/Deployment/web." in out) == is_named
+
+
+@pytest.mark.parametrize(("strategy", "offered"), [("RollingUpdate", True), ("Recreate", False)])
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_budget_is_said_to_give_way_to_a_surge_only_where_one_is_possible(
+    replicas, strategy, offered
+):
+    spec = {"strategy": {"type": strategy}}
+    web = App("web", {"a": replicas}, budget={"maxUnavailable": 0}, spec=spec)
+
+    out = on_a_dump("explain", "pod/web-0", things=(node("a"), node("b"), web))
+
+    assert ("execution.surge" in re.search("Budget: .*", out)[0]) == offered
+
+
+def test_a_plan_that_raises_the_bill_says_so_and_why(tmp_path):
+    sizes = {"a": "small", "b": "small", "c": "large"}
+    nodes = [node(n, "x" if n in "ab" else "y", labels={"size": size}) for n, size in sizes.items()]
+    prices = {"label": "size", "values": {"small": 70, "large": 140}}
+    goals = [{"spread": {"topologyKeys": [ZONE]}}, {"pack": {"prices": prices}}]
+    (file := tmp_path / "p.json").write_text(json.dumps(policy(goals=goals, protect=SINGLES_GO)))
+    things = nodes, App("web", {"a": 2}), App("admin", {"b": 1})
+
+    out = on_a_dump("plan", "--policy", file, things=things)
+
+    assert "That costs an extra 70 by pack.prices, for the goals that rank above pack." in out
+    assert "pack: empties" in out
+    assert "makes way" not in out
+
+
+def test_advice_on_the_default_policy_leads_to_a_first_one():
+    out = on_a_dump("advise", things=(node("a"), node("b"), App("web", {"a": 1, "b": 1})))
+
+    assert out.endswith("init -f FILE > policy.yaml\n  trimtab plan -f FILE --policy policy.yaml\n")

@@ -14,6 +14,7 @@ from trimtab.model.crd.goals import GoalEntry, PackSettings
 from trimtab.model.crd.policy import Policy
 from trimtab.model.results.explanation import Emptying, Explanation, Fate, Verdict
 from trimtab.model.results.plan import Finding, Plan
+from trimtab.model.results.refusal import Reason
 from trimtab.planning.diagnosis.obstacles import refusal_texts
 from trimtab.planning.disruption.health import closed_because
 from trimtab.planning.disruption.history import History
@@ -65,6 +66,8 @@ class Explainer:
         if pod.uid in self._planned:
             return self._planned[pod.uid]
         reasons = self._refusals.get(pod.key) or [self._unmoved(pod)]
+        # Youth passes by itself, so any other reason tells more.
+        reasons = sorted(reasons, key=lambda each: each.startswith(Reason.TOO_YOUNG))
         return Fate(pod, "Stays" if pod.node else "Waits", reasons)
 
     def _unmoved(self, pod: Pod) -> str:
@@ -76,7 +79,10 @@ class Explainer:
                 return f"the plan is cut short: {reason}"
             return f"no move was found that would gain for {' or '.join(unmet)}"
         if not pod.node:
-            return "it is Pending, and no goal makes room for it"
+            retires = "; retire takes only pods that have a node" * any(
+                goal.name == "retire" for goal in self._plan.goals
+            )
+            return f"it is Pending, and no goal makes room for it{retires}"
         if pod.finished:
             return f"it has {pod.phase.lower()}, and no goal removes it"
         return "the other moves are enough" if findings else "every goal is content with it"

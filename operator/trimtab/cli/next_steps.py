@@ -1,9 +1,12 @@
 """What to type after each command, with the flags that lead to the same cluster."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from trimtab.cli.source import Source
 from trimtab.cli.typed import measuring_flags, same_command, typed
+from trimtab.kube.files.policy_choice import DEFAULT
+from trimtab.model.crd.policy import NamedPolicy
 from trimtab.model.results.advice import Advice
 from trimtab.model.results.drain import Cause, Drain
 from trimtab.model.results.eviction import Eviction
@@ -13,6 +16,7 @@ from trimtab.model.results.plan import Plan
 from trimtab.report.screen import Next, command
 
 STEERED = "--steer-address", "HOST:PORT"
+_WHICH_ADDRESS = " (HOST:PORT is where the API server can reach this machine)"
 
 
 def after_plan(plan: Plan, source: Source) -> Next:
@@ -28,7 +32,8 @@ def after_plan(plan: Plan, source: Source) -> Next:
         return Next("see what would let a plan gain more", [advise])
     flags = *source.login_flags, *measuring_flags(), *STEERED * plan.steered
     run = command("run", "--plan", "plan.json", *flags)
-    return Next("carry it out", [same_command("-o", "json", to="plan.json"), run])
+    save = command(*(word for word in typed() if word != "--check"), "-o", "json", to="plan.json")
+    return Next("carry it out" + _WHICH_ADDRESS * plan.steered, [save, run])
 
 
 def after_advice(advice: Advice, source: Source) -> Next:
@@ -37,6 +42,10 @@ def after_advice(advice: Advice, source: Source) -> Next:
         return Next("try more", [command("advise", *flags, "--time-limit", "5m")])
     if not advice.options:
         return Next("see today's plan", [command("plan", *flags)])
+    if source.choice.policy is DEFAULT and not source.policy_file:
+        first = command("init", *source.cluster_flags, to="policy.yaml")
+        plan = command("plan", *flags, "--policy", "policy.yaml")
+        return Next("start a policy with the low-risk changes, and see its plan", [first, plan])
     return Next("see the plan once you have made an option's changes", [command("plan", *flags)])
 
 
@@ -54,14 +63,21 @@ def after_history(evictions: Sequence[Eviction], login: Sequence[str]) -> Next:
     return Next("see what would be moved now", [command("plan", *login)])
 
 
-def after_run(outcome: Outcome, login: Sequence[str]) -> Next:
+def after_run(outcome: Outcome, policy: NamedPolicy, source: Source, is_saved: bool) -> Next:
+    login = source.login_flags
     if outcome.ending is Ending.FAILED:
         return Next("look for the cause", [command("doctor", *login)])
+    if is_saved and outcome.ending is not Ending.COMPLETED:
+        return Next("plan again", [command("plan", *source.flags)])
     if outcome.evictions:
         return Next("look up what was evicted", [command("history", "--since", "1h", *login)])
+    if not (source.policy_file or is_saved):
+        source = replace(source, policy_name=policy.name)
     if outcome.ending is Ending.REPORTED and outcome.plan.has_work:
+        if policy.spec.mode != "Apply":
+            return Next(f"evict, set mode: Apply in policy {policy.name} and run", [same_command()])
         return Next("evict, once the policy allows it", [same_command()])
-    return Next("see what would let a plan gain more", [command("advise", *login)])
+    return Next("see what would let a plan gain more", [command("advise", *source.flags)])
 
 
 def after_dry_run(drain: Drain, source: Source) -> Next:
@@ -70,8 +86,11 @@ def after_dry_run(drain: Drain, source: Source) -> Next:
         if source.files:
             return Next("get this as a page", [same_command("-o", "html", to="drain.html")])
         is_steered = any(word.startswith("--steer-") for word in words)
-        return Next("drain them", [command(*words, *STEERED * (not is_steered))])
+        return Next(
+            "drain them" + _WHICH_ADDRESS * (not is_steered),
+            [command(*words, *STEERED * (not is_steered))],
+        )
     if drain.left_as(Cause.NO_PLACE):
         how = "with steering" if drain.needs_steering else "once there is more room"
         return Next(f"try again {how}", [same_command(*STEERED * drain.needs_steering)])
-    return Next("drain all but the pods in the way", [same_command("--leave")])
+    return Next("try it without the pods in the way", [same_command("--leave")])

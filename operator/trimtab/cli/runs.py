@@ -61,7 +61,7 @@ class Runs(ShownProgress):
         stopped: Callable[[], str | None],
         meter: Meter | None = None,
         lines: int | None = LINES,
-        then: Callable[[Outcome], Next | None] = lambda _: None,
+        then: Callable[[Outcome, NamedPolicy], Next | None] = lambda *_: None,
     ) -> None:
         # The plan and what came of it share the screen.
         self._lines, self._then = lines and lines // 2, then
@@ -82,7 +82,7 @@ class Runs(ShownProgress):
         with closing(self):
             outcome = self._cycle.run(CycleRequest(policy, saved=saved), self._address, self)
         self.fell_short |= outcome.fell_short
-        self._say(outcome_table(outcome, self._then(outcome), self._lines))
+        self._say(outcome_table(outcome, self._then(outcome, policy), self._lines))
         self._emit(outcome_document(outcome))
         if outcome.ending is Ending.FAILED or (saved and outcome.ending is not Ending.COMPLETED):
             raise TrimtabError(outcome.message)
@@ -115,7 +115,9 @@ class Runs(ShownProgress):
             document: Document = {"name": policy.name, "error": done.error and str(done.error)}
             if done.outcome:
                 self.fell_short |= done.outcome.fell_short
-                then = self._then(done.outcome) if policy is policies[-1] else None
+                then = None
+                if policy is policies[-1] and isinstance(policy.spec, Policy):
+                    then = self._then(done.outcome, NamedPolicy(policy.name, policy.spec))
                 self._say(outcome_table(done.outcome, then, self._lines) + "\n" * (not then))
                 document |= outcome_document(done.outcome)
             documents.append(document)

@@ -69,11 +69,14 @@ def _trouble(policy: StoredPolicy) -> Finding | None:
     if not isinstance(policy.spec, Policy):
         message = sentence(f"policy {policy.name} is invalid: {policy.spec}")
         return Finding(Level.FAILURE, "InvalidPolicy", message, f"Edit rbp/{policy.name}.")
-    current = (c for c in policy.status.conditions if c.observed_generation == policy.generation)
+    conditions = policy.status.conditions
+    current = (c for c in conditions if c.observed_generation == policy.generation)
     said = {(each.type, str(each.status)): each.message for each in current}
     for key, (level, reason, state) in _CONDITIONS.items():
         if key in said:
             message = sentence(f"policy {policy.name} {state}: {said[key]}")
             remedy = f"Mend that; `kubectl describe rbp {policy.name}` has its Events."
+            if any((each.type, each.reason) == (key[0], "OlderPolicy") for each in conditions):
+                remedy = "If that is as you meant it, do nothing. Otherwise keep the scopes apart."
             return Finding(level, reason, message, remedy)
     return None

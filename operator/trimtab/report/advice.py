@@ -113,7 +113,7 @@ def todays_plan_text(today: PlanSummary, advice: Advice) -> str:
     if today.evictions:
         does = f"{gain_text(today.gain)} with {counted(today.evictions, 'eviction')}"
     if today.unmet:
-        does += f", and leaves {counted(today.unmet, 'finding')} unmet"
+        does += f", and leaves {counted(today.unmet, 'rule')} unmet"
     pods = f"{advice.protected:,} of {counted(advice.pods, 'pod')}"
     aim = "" if advice.policy.goal(PackSettings) else "; no goal frees nodes"
     return f"{does} ({counted(advice.nodes, 'node')}; {pods} protected{aim})"

@@ -133,12 +133,13 @@ def _gains(plan: Plan) -> Iterator[str]:
     ]
     named = {goal for goal, _ in mended} | {"pack"}
     nearer = [g.name for g in plan.goals if g.after < g.before and g.name not in named]
-    parts += [f"comes nearer to {joined(list(dict.fromkeys(nearer)))}"] * bool(nearer)
+    parts += [f"partly meets {joined(list(dict.fromkeys(nearer)))}"] * bool(nearer)
     if parts:
         yield f"It {joined(parts)}."
     yield from _packing(plan)
     if plan.saving:
-        yield f"That {money_text(plan.saving, 'saves', 'costs')}."
+        why = ", for the goals that rank above pack" * (plan.saving < 0)
+        yield f"That {money_text(plan.saving, 'saves', 'costs an extra')}{why}."
 
 
 def _left(plan: Plan, pending: bool = True) -> Iterator[str]:
@@ -181,6 +182,14 @@ def _risks(plan: Plan) -> Iterator[str]:
     yield from (lost := losses(plan.drain))
     if not (outages or losing or tasks or borrowers or lost):
         yield "No workload loses its last Ready replica, and no volume is discarded."
+    yield from _gathered(plan)
+
+
+def _gathered(plan: Plan) -> list[str]:
+    workloads = plan.drain.on_one_node if plan.drain else ()
+    count = have(len(workloads), "workload", "has all its", "have all their")
+    text = f"Afterwards, {count} replicas on one node: {some_of(workloads, _NAMED)}."
+    return [text] * bool(workloads)
 
 
 def _restarts(plan: Plan) -> list[str]:
@@ -223,7 +232,7 @@ def _proof(plan: Plan) -> str:
         return "It is a saved plan, and each wave is checked against the cluster first."
     if plan.lower_bound < len(plan.moves):
         return f"Not proved minimal: this result takes at least {plan.lower_bound:,}."
-    return "This result takes no fewer, but a better one has not been ruled out."
+    return "No plan gains this with fewer evictions, but one that gains more may exist."
 
 
 def _packing(plan: Plan) -> Iterator[str]:

@@ -83,7 +83,7 @@ def _rows(remaining: Sequence[Remaining]) -> Iterator[Sequence[str]]:
 def with_flags(text: str) -> str:
     """A protection names the field that lifts it, and `trimtab drain` has a flag for that."""
     text = re.sub(r"protect\.allow: \[(\w+)\]", r"--allow \1", text)
-    return text.replace("execution.surge: SingleReplicas", "--surge WhenNeeded")
+    return re.sub(r"execution\.surge(: \w+)?", "--surge WhenNeeded", text)
 
 
 def ways_out(drain: Drain) -> Iterator[str]:

@@ -41,7 +41,7 @@ def outcome_table(
         return screen([f"Nothing was evicted: {outcome.message}."], (), (), then)
     rows: list[Sequence[object]] = []
     # Those that did not go as planned must be among the ones shown.
-    for each in sorted(outcome.attempts, key=lambda each: each.as_planned):
+    for each in sorted(outcome.attempts, key=lambda each: (each.as_planned, each.wave)):
         planned, landed = each.move.target or "-", each.node or "-"
         rows.append((each.wave, each.move.pod.key, planned, landed, each.result, each.details))
     for started in outcome.starts:

@@ -56,8 +56,9 @@ class StatusWriter:
         if fights := fights_of(self._policy, history.record, now):
             self._set("Conflicted", True, "MovesUndone", _fights(fights), now)
         elif yielded:
+            count = counted(len(yielded), "pod")
             message = (
-                f"{counted(len(yielded), 'pod')} in scope cannot move, as {_example(yielded[0])}"
+                f"It leaves {count} in its scope to an older policy, as {_example(yielded[0])}"
             )
             self._set("Conflicted", True, "OlderPolicy", message, now)
         else:

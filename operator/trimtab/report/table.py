@@ -74,7 +74,7 @@ def _found(plan: Plan) -> Table:
     # A node that stays in use is listed apart, with what holds it.
     others = (f for f in plan.findings if not f.skewed and (f.met or f.goal != "pack"))
     rows = [(f.goal, f.subject, f.wants, *sides_of(f)) for f in others]
-    return Table("Found", ("GOAL", "SUBJECT", "WANTS", "BEFORE", "AFTER"), rows)
+    return Table("What the goals want", ("GOAL", "SUBJECT", "WANTS", "BEFORE", "AFTER"), rows)
 
 
 def sides_of(finding: Finding) -> list[str]:

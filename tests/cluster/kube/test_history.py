@@ -111,7 +111,7 @@ def test_once_the_lease_is_gone_it_says_where_it_looked_and_can_be_told_where_to
     finish(stage.start("cleanup", "--delete-lease"))
     stage.kubeconfig = stage.plane.kubeconfig("trimtab", namespace="elsewhere")
 
-    assert "namespace elsewhere has no history" in finish(stage.start("history")).err
+    assert "no history is stored in namespace elsewhere" in finish(stage.start("history")).err
     assert stage.history("--stored-in", "default")["summary"]["evictions"] == 1
 
 

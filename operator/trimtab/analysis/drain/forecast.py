@@ -20,6 +20,7 @@ def forecast(
     policy = request.policy(base, steered)
     plan = replace(make_plan(snapshot, policy, history), policy=policy)
     drain = replace(plan.drain or Drain((), ()), given_up=request.given_up)
+    drain = replace(drain, on_one_node=_on_one_node(plan, snapshot))
     if drain.left_as(Cause.NO_PLACE):
         steering = request.policy(base, steered=True).spec
         at_best = drain if steered else make_plan(snapshot, steering, history).drain
@@ -29,3 +30,15 @@ def forecast(
         else:
             drain = replace(drain, needs_steering=True)
     return replace(plan, drain=drain, waves=plan.waves * drain.can_finish), drain
+
+
+def _on_one_node(plan: Plan, snapshot: Snapshot) -> list[str]:
+    targets = {move.pod.uid: move.target for move in plan.moves}
+    services = (
+        move.pod for move in plan.moves if not (move.pod.is_placeholder or move.pod.is_task)
+    )
+    found = []
+    for workload in filter(None, dict.fromkeys(map(snapshot.workload_of, services))):
+        nodes = [node for pod in workload.pods if (node := targets.get(pod.uid, pod.node))]
+        found += [workload.key] * (len(nodes) > 1 == len(set(nodes)))
+    return found

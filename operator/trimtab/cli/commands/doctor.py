@@ -1,5 +1,7 @@
 """`trimtab doctor`."""
 
+from contextlib import suppress
+
 import click
 
 from trimtab.cli import options
@@ -10,7 +12,7 @@ from trimtab.cli.typed import measuring_flags, same_command
 from trimtab.kube.use.settings import PrometheusSettings
 from trimtab.kube.webhooks.address import Address
 from trimtab.model.crd.quotas import NAMESPACE_NAME
-from trimtab.model.errors import InputError, TrimtabError
+from trimtab.model.errors import ClusterError, InputError, TrimtabError
 from trimtab.model.known import PAUSE_IMAGE
 from trimtab.report.screen import Next, command
 
@@ -73,6 +75,9 @@ def doctor(
         where = namespace or api.login.namespace
         facts.probe_pods = ProbePods(api, where, image or PAUSE_IMAGE, scheduler_name, stopped)
     checkup = check_up(facts)
+    with suppress(ClusterError):  # The check of policies has said so.
+        if policy is None and len(facts.stored) > 1:
+            policy_name = facts.stored[0].name
     source = Source((), policy_file, kubeconfig, context, policy_name)
     then = Next("see the plan", [command("plan", *source.flags, *measuring_flags())])
     if checkup.count(Level.FAILURE) or checkup.unfinished:

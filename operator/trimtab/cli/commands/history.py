@@ -69,7 +69,7 @@ def history(
     api = options.connect(kubeconfig, context)
     found, bare = read_history(api, question.matches, since or 0, stored_in)
     if bare:
-        log.warning(f"namespace {bare} has no history; if it is in another, give --stored-in")
+        log.warning(f"no history is stored in namespace {bare}; --stored-in names another")
     evictions = sorted(found, key=lambda each: -each.time)
     then = after_history(evictions, options.login_flags(kubeconfig, context))
     print_as(

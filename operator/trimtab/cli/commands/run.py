@@ -7,6 +7,7 @@ import click
 from trimtab.cli import options
 from trimtab.cli.measuring import meter_of, with_prometheus
 from trimtab.cli.next_steps import after_run
+from trimtab.cli.source import Source
 from trimtab.kube.files.saved_plans import policy_of, read_saved_plan
 from trimtab.kube.use.settings import PrometheusSettings
 from trimtab.kube.webhooks.address import Address
@@ -78,7 +79,8 @@ def run(
                 f"the plan counts on steering {saved.steering}, and the policy has another"
             )
     api, stopped = options.connect(kubeconfig, context), options.stop_on_signals()
-    then = partial(after_run, login=options.login_flags(kubeconfig, context))
+    source = Source((), policy_file, kubeconfig, context, policy_name)
+    then = partial(after_run, source=source, is_saved=saved is not None)
     runs = Runs(api, address, output, stopped, meter_of(prometheus, stopped), lines, then)
     if policy:
         runs.of_file(policy, saved)

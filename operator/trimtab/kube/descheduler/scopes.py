@@ -117,7 +117,7 @@ def _part(name: str, scope: _Scope, own: list[Strategy], inherited: list[Strateg
             each.place.remark(Effect.WIDER, text)
         elif _is_narrowed(each, shared, is_own=any(each is other for other in own)):
             text = (
-                "one policy has one scope, so the filters and protections of the others apply too"
+                "a policy has one scope, so its other strategies' filters and protections apply too"
             )
             each.place.remark(Effect.APPROXIMATE, text)
     return Part(name, [_with_namespaces(each, shared) for each in strategies], shared)

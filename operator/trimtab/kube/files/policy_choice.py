@@ -7,13 +7,15 @@ from trimtab.kube.decode.kinds import EVENTS, RULES
 from trimtab.kube.files.documents import Json
 from trimtab.kube.files.policies import named_policy
 from trimtab.kube.files.snapshot_format import Item
-from trimtab.kube.files.stored_policies import older_policies_of, stored_policies
+from trimtab.kube.files.stored_policies import StoredPolicy, older_policies_of, stored_policies
 from trimtab.logs import log
+from trimtab.model.cluster.objects import Pod
 from trimtab.model.cluster.snapshot import Snapshot
 from trimtab.model.crd.goals import MakeRoomSettings, QuotaSettings
 from trimtab.model.crd.policy import KIND, NamedPolicy, Policy
 from trimtab.model.errors import InputError
 from trimtab.planning.disruption.history import History
+from trimtab.planning.disruption.scope import ScopeTest
 
 DEFAULT = NamedPolicy("default", Policy())
 
@@ -42,6 +44,23 @@ class Choice:
         return History.of(snapshot.record, self.policy.name, snapshot.now, self.older_policies)
 
 
+class SeveralPoliciesError(InputError):
+    def __init__(self, message: str, choices: Sequence[Choice] = ()) -> None:
+        super().__init__(message)
+        self.choices = choices
+        """The valid ones, the oldest first."""
+
+
+def governing(choices: Sequence[Choice], pods: Sequence[Pod], snapshot: Snapshot) -> Choice:
+    """The oldest that selects one of the pods, and of those first the ones that may evict."""
+
+    def precedence(choice: Choice) -> tuple[bool, bool]:
+        scope = ScopeTest(choice.policy.spec.scope, snapshot)
+        return all(any(scope.exclusions(pod)) for pod in pods), choice.policy.spec.mode != "Apply"
+
+    return min(choices, key=precedence)
+
+
 def choice_in(snapshot: Snapshot, name: str | None) -> Choice:
     if KIND in snapshot.unreadable and not snapshot.own_policy:
         log.warning("the snapshot lacks the installed policies, which could not be listed")
@@ -61,13 +80,18 @@ def choose(documents: Iterable[Json], name: str | None, own_policy: Item | None 
         return Choice()
     names = ", ".join(sorted(each.name for each in installed))
     if name is None and len(installed) > 1:
-        raise InputError(
-            f"{len(installed)} policies are installed ({names}); pick one with --policy-name NAME"
+        raise SeveralPoliciesError(
+            f"{len(installed)} policies are installed ({names}); pick one with --policy-name NAME",
+            [_choice_of(each, installed) for each in installed if isinstance(each.spec, Policy)],
         )
     stored = next((each for each in installed if name in (None, each.name)), None)
     if stored is None:
         others = f"there {'are' if len(installed) > 1 else 'is'} {names or 'none'}"
         raise InputError(f"no {KIND} {name!r:.260} is installed; {others}")
+    return _choice_of(stored, installed)
+
+
+def _choice_of(stored: StoredPolicy, installed: Sequence[StoredPolicy]) -> Choice:
     if not isinstance(spec := stored.spec, Policy):
         raise InputError(f"the installed {KIND} {stored.name}: {spec}. Fix it, or pass --policy")
     origin = f"the installed {KIND} {stored.name} (mode {spec.mode}{', suspended' * spec.suspend})"

@@ -20,7 +20,7 @@ class Address:
     @classmethod
     def parse(cls, text: str) -> "Address":
         if not (match := _FORM.fullmatch(text)) or not 0 < int(match[3]) < 2**16:
-            raise ValueError(f"{text!r} is not HOST:PORT, such as 10.0.0.5:8443")
+            raise ValueError(f"{text!r} is not an address and a port, such as 10.0.0.5:8443")
         if (host := match[1] or match[2]) in ("0.0.0.0", "::"):
             raise ValueError(f"the API server cannot dial {host}; give an address of this machine")
         return cls(host, int(match[3]))

@@ -42,6 +42,8 @@ class Drain:
     """Whether every pod would have a place if the replacements were steered."""
     given_up: Sequence[Cause] = ()
     """Such pods are evicted last, with no place planned for them."""
+    on_one_node: Sequence[str] = ()
+    """The workloads of several replicas whose moves leave them all on one node."""
 
     @property
     def can_finish(self) -> bool:

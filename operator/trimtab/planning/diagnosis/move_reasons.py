@@ -6,7 +6,7 @@ from typing import NamedTuple
 from trimtab.model.cluster.objects import Pod
 from trimtab.planning.constraints.domain_counts import DomainCountEvaluator
 from trimtab.planning.constraints.equivalence import EquivalenceIndex, Group
-from trimtab.planning.constraints.evaluator import Evaluator
+from trimtab.planning.constraints.evaluator import Evaluator, VacancyEvaluator
 from trimtab.planning.constraints.evaluators import (
     AffinityEvaluator,
     PairConflictEvaluator,
@@ -50,6 +50,11 @@ class Reasons:
             return f"{problem.goal_of[soft]}: for {starter.key} on {old.node}"
         if newcomer := self._newcomer.get(old.node):
             return f"makes room on {old.node} for {index.group_of[newcomer.uid].title}"
+        # Earlier goals may open more nodes than this one empties, so that its score does not fall.
+        for soft in problem.counting[group.id]:
+            after = self._state.evaluators[soft]
+            if isinstance(after, VacancyEvaluator) and after.is_vacated(source):
+                return f"{problem.goal_of[soft]}: empties {old.node}"
         return "makes way for the other moves"
 
 

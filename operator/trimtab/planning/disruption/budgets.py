@@ -13,10 +13,11 @@ def lets_go(budget: Budget, unready: bool, surging: bool) -> bool:
     return intact and (surging or (unready and budget.desired > 0))
 
 
-def shortfall(budget: Budget) -> str:
+def shortfall(budget: Budget, can_surge: bool = False) -> str:
     text = f"budget {budget.name} has no disruption to spare"
     if budget.healthy == 1 == budget.expected:
-        return f"{text}; a second replica, or execution.surge, would free it"
+        change = "execution.surge" if can_surge else "maxUnavailable: 1 and an outage"
+        return f"{text}; a second replica, or {change}, would free it"
     if not 1 < budget.healthy <= budget.desired or budget.healthy > budget.expected:
         return text
     text += f", with {budget.healthy} of {budget.expected} pods ready"
@@ -27,4 +28,7 @@ def shortfall(budget: Budget) -> str:
         # Kubernetes rounds a percentage up.
         percent = ((count - 1) * 100 // budget.expected // _PERCENT_STEP + 1) * _PERCENT_STEP
         change = f"maxUnavailable: {count} or {percent}% in place of {budget.max_unavailable}"
-    return f"{text}; {change} would free it"
+    surge = ", and so would execution.surge: WhenNeeded" * (
+        can_surge and lets_go(budget, False, True)
+    )
+    return f"{text}; {change} would free it{surge}"

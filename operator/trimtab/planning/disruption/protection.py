@@ -197,7 +197,7 @@ class Protection:
             if not budget.current:
                 yield Reason.BUDGET, f"budget {budget.name} has no up-to-date status"
             elif not lets_go(budget, crashing, self._surges(pod)):
-                yield Reason.BUDGET, shortfall(budget)
+                yield Reason.BUDGET, shortfall(budget, not surge_hindrance(pod, self._snapshot))
         if not budgets and Reason.WITHOUT_BUDGET in self._protect.also:
             yield Reason.WITHOUT_BUDGET, "it has no budget, and protect.also asks for one"
 
