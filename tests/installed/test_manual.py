@@ -27,7 +27,7 @@ def test_a_pages_examples_print_what_it_shows(page, tmp_path):
 
 def test_every_command_that_is_only_shown_has_flags_that_exist():
     shown = "".join(block for page in manual.PAGES for block in manual.blocks(page, "sh"))
-    lines = re.findall(r"(?:^|&& |-- )trimtab (\w.*)", shown, re.M)
+    lines = re.findall(r"(?:^|&& |-- )trimtab (\w[^>\n]*)", shown, re.M)
 
     assert len(lines) > 5
     for name, *words in (shlex.split(line, comments=True) for line in lines):

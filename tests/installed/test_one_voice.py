@@ -208,6 +208,8 @@ def test_a_plan_that_raises_the_bill_says_so_and_why(tmp_path):
 
 
 def test_advice_on_the_default_policy_leads_to_a_first_one():
-    out = on_a_dump("advise", things=(node("a"), node("b"), App("web", {"a": 1, "b": 1})))
+    pairs = App("web", {"a": 1, "b": 1}), App("api", {"b": 1, "c": 1})
+
+    out = on_a_dump("advise", things=(list(map(node, "abc")), *pairs))
 
     assert out.endswith("init -f FILE > policy.yaml\n  trimtab plan -f FILE --policy policy.yaml\n")

@@ -98,16 +98,17 @@ def test_the_plan_shows_the_tree():
     made = plan(node("n", cpu=20), *teams, goals=quota(FOUR_TEAMS))
 
     assert (
-        "  QUOTA      RESOURCE  MIN  USED  BORROWED  MAX  AFTER  PENDING\n"
-        "  root       cpu       40   20    0         40   20     2\n"
-        "    a        cpu       20   20    0         40   10\n"
-        "      team1  cpu       10   20    10        20   10\n"
+        "  QUOTA      RESOURCE  MIN  MAX  USED      BORROWED  PENDING\n"
+        "  root       cpu       40   40   20        0         2\n"
+        "    a        cpu       20   40   20 -> 10  0         0 -> 2\n"
+        "      team1  cpu       10   20   20 -> 10  10 -> 0   0 -> 2\n"
     ) in plan_table(made)
     assert plan_document(made)["quotas"][2] == {
         "name": "team1",
         "parent": "a",
         "namespaces": ["team1"],
         "pending": 0,
+        "pendingAfter": 2,
     } | {
         field: {"cpu": cores}
         for field, cores in {
@@ -116,5 +117,6 @@ def test_the_plan_shows_the_tree():
             "borrowed": 10,
             "max": 20,
             "usedAfter": 10,
+            "borrowedAfter": 0,
         }.items()
     }

@@ -143,6 +143,7 @@ def test_a_budget_that_holds_a_node_is_named_with_the_change_that_frees_it(budge
 
     assert obstacle.endswith(
         f"budget web has no disruption to spare, with 39 of 40 pods ready; {advice}"
+        ", and so would execution.surge: WhenNeeded"
     )
     for freed in ({"maxUnavailable": 2}, {"maxUnavailable": "10%"}, {"minAvailable": 38}):
         assert emptied(with_one_unready(freed)) == {"b"}
