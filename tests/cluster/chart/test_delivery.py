@@ -70,6 +70,11 @@ def names_left(release):
     return [name for name in found.out.split() if not name.endswith("<unknown>")]
 
 
+@pytest.mark.parametrize(
+    "tool",
+    ["helm4", *(pytest.param(name, marks=pytest.mark.slow) for name in ("helm3", "kubectl"))],
+    indirect=True,
+)
 def test_the_first_release_upgrades_follows_its_values_and_uninstalls_in_mid_wave(
     stage, release, tool
 ):

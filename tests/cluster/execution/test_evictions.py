@@ -137,7 +137,7 @@ def test_an_eviction_that_never_finds_its_pod_does_not_loop(stage, proxy):
     assert (run.json["run"]["ending"], run.results) == ("Stopped", ["Gone"] * 6)
 
 
-@pytest.mark.parametrize("request_line", [DRY_RUN, EVICTION])
+@pytest.mark.parametrize("request_line", [pytest.param(DRY_RUN, marks=pytest.mark.slow), EVICTION])
 def test_a_replica_that_fails_during_a_wait_keeps_the_last_one(stage, proxy, request_line):
     stage.set_up(zones("ab"), App("web", {"a": 2}))
     proxy.before(request_line, lambda path: stage.break_another("web", path) or THROTTLED)

@@ -42,15 +42,20 @@ class BackgroundServer:
     def __post_init__(self) -> None:
         self._listener, self._connections = self.address.listen(), list[socket.socket]()
         self._listener.setblocking(False)
-        self._loop = asyncio.new_event_loop()
+        self._loop = asyncio.SelectorEventLoop()
         self._loop.set_default_executor(ThreadPoolExecutor(_THREADS))
         self._accepting = self._loop.create_task(self._accept())
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._accepting.cancel)
+        self._loop.call_soon_threadsafe(self._stop_accepting)
         self._thread.join()
+
+    def _stop_accepting(self) -> None:
+        # Or asyncio hands a connection that arrives just now to the cancelled future, and raises.
+        self._loop.remove_reader(self._listener)
+        self._accepting.cancel()
 
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:

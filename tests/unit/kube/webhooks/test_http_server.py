@@ -5,6 +5,7 @@ import ssl
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -86,3 +87,21 @@ def test_planning_a_live_cluster_does_not_import_aiohttp():
     script = "import sys, trimtab.cli.commands.plan, trimtab.cycle; print('aiohttp' in sys.modules)"
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_a_connection_that_arrives_as_the_server_closes_logs_no_error(caplog):
+    address = Address("127.0.0.1", free_port())
+    server = BackgroundServer(address, lambda *_: (200, b""), "GET", "text/plain", 5)
+    closer, loop = threading.Thread(target=server.close), server._loop
+
+    def both_within_one_turn_of_the_loop():
+        socket.create_connection((address.host, address.port)).close()
+        queued = len(loop._ready)
+        closer.start()
+        while len(loop._ready) == queued:
+            time.sleep(0.01)
+
+    loop.call_soon_threadsafe(both_within_one_turn_of_the_loop)
+    server._thread.join()
+
+    assert caplog.records == []
