@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from support import manual
-from support.command import ROOT, TRIMTAB
+from support.command import ROOT, TRIMTAB, isolated_environment
 from trimtab.cli.main import trimtab
 from trimtab.kube.files.policies import parse_policy
 from trimtab.model.crd.rule import RuleSpec
@@ -19,8 +19,7 @@ from trimtab.model.crd.rule import RuleSpec
 @pytest.mark.parametrize("page", manual.with_examples(in_sandbox=False))
 def test_a_pages_examples_print_what_it_shows(page, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("KUBE")}
-    environment |= {"PATH": f"{TRIMTAB.parent}:{os.environ['PATH']}", "KUBECONFIG": "/nonexistent"}
+    environment = isolated_environment() | {"PATH": f"{TRIMTAB.parent}:{os.environ['PATH']}"}
 
     assert manual.follow(page, tmp_path, environment)
 

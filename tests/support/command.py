@@ -37,11 +37,15 @@ class Finished:
         return [attempt["result"] for attempt in self.json["run"]["attempts"]]
 
 
-def start(*arguments, env=None, forked=False):
+def isolated_environment():
     # A test must never find the developer's own cluster.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("KUBE")}
     # NumPy's idle threads would spin at every start.
-    environment = inherited | {"KUBECONFIG": "/nonexistent", "OMP_NUM_THREADS": "1"} | (env or {})
+    return inherited | {"KUBECONFIG": "/nonexistent", "OMP_NUM_THREADS": "1"}
+
+
+def start(*arguments, env=None, forked=False):
+    environment = isolated_environment() | (env or {})
     if forked:
         return Forked(list(map(str, arguments)), environment)
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

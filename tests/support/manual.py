@@ -26,7 +26,7 @@ def with_examples(in_sandbox):
 
 def follow(page, folder, environment):
     """Runs the `console` blocks in turn. What follows `> FILE` is from stderr."""
-    environment = environment | {"TRIMTAB_LOG_FORMAT": "text", "OMP_NUM_THREADS": "1"}
+    environment = environment | {"TRIMTAB_LOG_FORMAT": "text"}
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.M)
     for command, shown in steps:
         done = subprocess.run(

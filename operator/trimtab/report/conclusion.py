@@ -203,8 +203,8 @@ def contentment(plan: Plan) -> str:
     """For a plan with no findings. Of protected pods, the goals cannot judge everything."""
     if not plan.protections:
         return "Every goal is met"
-    *others, last = [goal.name for goal in plan.goals] or ["any goal"]
-    return f"Nothing to do for {', '.join(others)}{' or ' * bool(others)}{last}"
+    goals = joined([goal.name for goal in plan.goals], "or")
+    return f"Nothing to do for {goals or 'any goal'}"
 
 
 def _protected(plan: Plan) -> str:

@@ -27,8 +27,8 @@ def have(number: int, noun: str, singular: str, plural: str) -> str:
     return f"{counted(number, noun)} {singular if number == 1 else plural}"
 
 
-def joined(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+def joined(parts: Sequence[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
 def change(before: object, after: object) -> str:

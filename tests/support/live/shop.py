@@ -3,7 +3,7 @@
 import os
 from datetime import UTC, datetime, timedelta
 
-from support.command import ROOT, TRIMTAB
+from support.command import ROOT, TRIMTAB, isolated_environment
 from support.live.control_plane import free_port
 from support.manifests import App, node
 
@@ -37,8 +37,7 @@ def shell_environment(plane, folder):
         (folder / name).symlink_to(ROOT / name)
     (programs := folder / ".bin").mkdir()
     (programs / "kubectl").symlink_to(plane.programs / "kubectl")
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("KUBE")}
-    return inherited | {
+    return isolated_environment() | {
         "PATH": os.pathsep.join(map(str, (TRIMTAB.parent, programs, os.environ["PATH"]))),
         "KUBECONFIG": str(plane.kubeconfig("admin")),
         "KUBECACHEDIR": str(folder / ".cache"),

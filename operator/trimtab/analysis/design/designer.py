@@ -79,7 +79,8 @@ def _conflict(inputs: DesignInput, demands: Sequence[Demand], deadline: Deadline
         return sum(pod.requests.get("cpu", 0) + 1 for pod in pods)
 
     is_large = len(inputs.workloads) * len(inputs.nodes) > WHOLE_CELLS
-    if shortage := _shortage(inputs, demands) if is_large else None:
+    in_all = _shortage(inputs, demands)
+    if shortage := in_all if is_large else None:
         conflict, smallest = list(shortage.demands), False
     elif not is_large and _possible(inputs, demands, deadline) is False:
         with deadline.share(0.6) as part:
@@ -90,7 +91,6 @@ def _conflict(inputs: DesignInput, demands: Sequence[Demand], deadline: Deadline
         way_out = f"{found[0].text} to have one" if found else "Raise limits.maxPlanningTime"
         raise TrimtabError(f"no layout was found, and none was proved impossible. {way_out}")
     shortage = shortage or _shortage(inputs, conflict) or _in_pieces(inputs, conflict)
-    in_all = _shortage(inputs, demands)
     if in_all and in_all.resource == shortage.resource and in_all.cause != shortage.cause:
         shortage = shortage._replace(cause=f"{shortage.cause} (for all workloads, {in_all.cause})")
     order = {demand: place for place, demand in enumerate(demands)}

@@ -59,12 +59,8 @@ def _repair(found: list[Strategy]) -> Settings:
 
 def _retire(found: list[Strategy], min_age: float) -> Settings:
     """An entry that tests only the age or the restarts is said more shortly."""
-    ages, restarts, matching, shortest = (
-        list[float](),
-        list[int](),
-        list[Settings](),
-        max(min_age, 1),
-    )
+    ages, restarts, matching = list[float](), list[int](), list[Settings]()
+    shortest = max(min_age, 1)
     for each in found:
         for entry in each.wish.settings["matching"]:
             if entry.keys() == {"maxAge"}:

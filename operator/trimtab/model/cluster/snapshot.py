@@ -232,6 +232,10 @@ class Snapshot:
         """The namespaces that have pods."""
         return {pod.namespace for pod in (*self.pods, *self.failed)}
 
+    def count_pending(self) -> int:
+        """Placeholders are left out, since nobody waits for them."""
+        return sum(not (pod.node or pod.terminating or pod.is_placeholder) for pod in self.pods)
+
     @cached_property
     def waiting(self) -> list[Pod]:
         """Pods that the scheduler is trying to place: one for each controller."""

@@ -1,5 +1,6 @@
 """Words for why each pod moves."""
 
+from collections.abc import Iterable
 from functools import singledispatch
 from typing import NamedTuple
 
@@ -39,11 +40,18 @@ class Reasons:
     def of(self, replacement: PodReplacement) -> str:
         problem, index, (old, new, _) = self._problem, self._index, replacement
         group, source = index.group_of[old.uid], index.node_index[old.node]
-        for soft in problem.counting[group.id]:
-            if self._state.penalty(soft) < problem.penalties[soft]:
+        counting, evaluators = problem.counting[group.id], self._state.evaluators
+
+        def first_reason(constraints: Iterable[SoftConstraint]) -> str | None:
+            for soft in constraints:
                 move = Step(soft, index, old, group, source, index.node_index.get(new.node))
-                if text := move_reason(self._state.evaluators[soft], problem.origin[soft], move):
+                if text := move_reason(evaluators[soft], problem.origin[soft], move):
                     return f"{problem.goal_of[soft]}{text}"
+            return None
+
+        gained = (soft for soft in counting if self._state.penalty(soft) < problem.penalties[soft])
+        if reason := first_reason(gained):
+            return reason
         if starter := self._starter.get(old.node):
             own = problem.counting[index.group_of[starter.uid].id]
             soft = next(s for s in own if isinstance(s.measure, PlacementCost) and s.measure.base)
@@ -51,11 +59,8 @@ class Reasons:
         if newcomer := self._newcomer.get(old.node):
             return f"makes room on {old.node} for {index.group_of[newcomer.uid].title}"
         # Earlier goals may open more nodes than this one empties, so that its score does not fall.
-        for soft in problem.counting[group.id]:
-            after = self._state.evaluators[soft]
-            if isinstance(after, VacancyEvaluator) and after.is_vacated(source):
-                return f"{problem.goal_of[soft]}: empties {old.node}"
-        return "makes way for the other moves"
+        emptying = (soft for soft in counting if isinstance(evaluators[soft], VacancyEvaluator))
+        return first_reason(emptying) or "makes way for the other moves"
 
 
 @singledispatch

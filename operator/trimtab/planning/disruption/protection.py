@@ -48,10 +48,8 @@ class Protection:
         self._most_restarts = policy.most_restarts
         self._back_offs = history.record.active(snapshot.now)
         self._min_age = seconds(policy.protect.min_pod_age)
-        self._scope, self._thresholds = (
-            ScopeTest(policy.scope, snapshot),
-            Thresholds(policy.protect, snapshot),
-        )
+        self._scope = ScopeTest(policy.scope, snapshot)
+        self._thresholds = Thresholds(policy.protect, snapshot)
         waits = (owner.min_ready_seconds for owner in snapshot.owners.values())
         ages = (rule.spec.protect.min_pod_age for rule in snapshot.rebalance_rules.values())
         longest = max(self._min_age, *waits, *map(seconds, filter(None, ages)), 0)

@@ -133,7 +133,7 @@ def _rebalance(
         pods=len(snapshot.pods),
         tainting=tainting,
         workload_pods=sum(not (pod.belongs_to_node or pod.terminating) for pod in scheduled),
-        pending=sum(not (p.node or p.terminating or p.is_placeholder) for p in snapshot.pods),
+        pending=snapshot.count_pending(),
     )
 
 

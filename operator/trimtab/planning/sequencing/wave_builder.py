@@ -104,10 +104,8 @@ def move_of(
     as_good: frozenset[str] = frozenset(),
 ) -> Move:
     title, owner = snapshot.title_of(pod), snapshot.top_owner_of(pod)
-    workload, serves = (
-        snapshot.workload_of(pod),
-        pod.is_up and not (pod.is_task or pod.is_placeholder),
-    )
+    workload = snapshot.workload_of(pod)
+    serves = pod.is_up and not (pod.is_task or pod.is_placeholder)
     outage = bool(serves and workload and workload.available == 1 and not surge)
     return Move(
         pod, title, target, reason, owner, as_good, surge, lost_volumes(pod, snapshot), outage

@@ -187,10 +187,8 @@ class _Sequencer:
         builder, there = self._builder, self._placeholders.get(self._node(move.new))
         if not (there and builder.has_room() and builder.allows(move.old)):
             return False
-        together, needed = (
-            [*self._related(move), move],
-            [self._replacement(p, NOWHERE) for p in there],
-        )
+        together = [*self._related(move), move]
+        needed = [self._replacement(pod, NOWHERE) for pod in there]
         if simulate_wave(self._placement, together + needed, swap=False):
             return False
         for each in list(needed):

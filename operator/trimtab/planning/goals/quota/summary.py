@@ -36,9 +36,7 @@ def with_reclaim(rest: Plan, reclaim: Reclaim) -> Plan:
         lower_bound=(evictions if proved else 1) if evictions else rest.lower_bound,
         optimal=rest.optimal and proved and not (evictions and rest.waves),
         cut_short=stop_reasons,
-        pending=sum(
-            not (p.node or p.terminating or p.is_placeholder) for p in reclaim.before.snapshot.pods
-        ),
+        pending=reclaim.before.snapshot.count_pending(),
         quotas=tuple(_summaries(reclaim.before, reclaim.after)),
     )
 
